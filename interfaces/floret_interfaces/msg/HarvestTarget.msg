@@ -1,0 +1,12 @@
+# One head to cut. The plan's run_id and this head_id together name it.
+
+uint64 head_id
+geometry_msgs/Point crown_ground      # top of the crown in the plan's frame, metres
+geometry_msgs/Point crown_machine     # the same in base_link at the plan's stamp, metres
+float64 cut_height_m                  # z in base_link at which to cut the stem
+bool arriving                         # false while the machine stands still or reverses
+builtin_interfaces/Time arrival       # when the crown reaches the cutter; zero unless arriving
+float64 diameter_mm                   # mean of the longest and shortest width
+float64 diameter_sd_mm
+float64 mass_g
+string grade                          # name of its size grade

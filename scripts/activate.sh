@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Sourced by pixi, in place of a ROS setup.bash. Search paths are replaced, not
+# extended, to keep out any other ROS install.
+
+export LIBCLANG_PATH=$CONDA_PREFIX/lib
+export ORT_DYLIB_PATH=$CONDA_PREFIX/lib/libonnxruntime.so
+export CARGO_TARGET_DIR=$PIXI_PROJECT_ROOT/build/cargo
+
+export ROS_PREFIX=$PIXI_PROJECT_ROOT/build/ros-jazzy
+export ROS_OVERLAY=$PIXI_PROJECT_ROOT/build/ros-overlay
+
+export ROS_DISTRO=jazzy
+export PATH=$ROS_PREFIX/bin:$PATH
+export AMENT_PREFIX_PATH=$ROS_OVERLAY:$ROS_PREFIX
+export LD_LIBRARY_PATH=$ROS_OVERLAY/lib:$ROS_PREFIX/lib
+export PYTHONPATH=$ROS_OVERLAY/lib/python3.11/site-packages
+export FASTRTPS_DEFAULT_PROFILES_FILE=$PIXI_PROJECT_ROOT/config/fastdds.xml
+export RMW_IMPLEMENTATION=rmw_fastrtps_cpp
+export ROS_AUTOMATIC_DISCOVERY_RANGE=${ROS_AUTOMATIC_DISCOVERY_RANGE:-LOCALHOST}
+export ROS_LOG_DIR=$PIXI_PROJECT_ROOT/build/ros-log
+
+# r2r generates bindings for these packages only and does not follow their
+# dependencies. It needs rosgraph_msgs and service_msgs itself.
+export IDL_PACKAGE_FILTER='rosgraph_msgs;service_msgs;std_msgs;std_srvs;geometry_msgs;sensor_msgs;nav_msgs;floret_interfaces'
