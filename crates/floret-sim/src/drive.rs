@@ -1,0 +1,114 @@
+//! How the machine and its camera really move, and what the odometry makes of it.
+
+use std::f64::consts::TAU;
+
+use floret_core::frames::{Camera, Ground, Machine, Transform};
+use floret_core::mount::machine_from_camera;
+use nalgebra::{Isometry3, Translation3, UnitQuaternion};
+
+use crate::noise::Dice;
+use crate::scenario::Scenario;
+
+/// Two sines whose sum never repeats within a run.
+struct Wobble([(f64, f64, f64); 2]);
+
+impl Wobble {
+    fn new(dice: &mut Dice, peak: f64, low_frequency: f32, high_frequency: f32) -> Self {
+        Self([0.6, 0.4].map(|share| {
+            let frequency = dice.between(low_frequency, high_frequency);
+            (peak * share, f64::from(frequency) * TAU, f64::from(dice.angle()))
+        }))
+    }
+
+    fn at(&self, t: f64) -> f64 {
+        self.0.iter().map(|(size, rate, phase)| size * (rate * t + phase).sin()).sum()
+    }
+}
+
+pub struct Drive {
+    speed_m_per_s: f64,
+    // These follow time.
+    surge_m: Wobble,
+    shake_deg: [Wobble; 3],
+    bounce_m: Wobble,
+    // These follow distance.
+    weave_m: Wobble,
+    roll_deg: Wobble,
+    pitch_deg: Wobble,
+    slip_m: [Wobble; 2],
+    /// The mount as it is, a little off what its calibration says.
+    mount_m: [f64; 3],
+    mount_deg: [f64; 3],
+    odometry_scale: f64,
+    odometry_drift_rad_per_m: f64,
+    odometry_clock_error_s: f64,
+}
+
+impl Drive {
+    pub fn new(seed: u64, scenario: &Scenario) -> Self {
+        let dice = &mut Dice::new(seed, 2);
+        let speed_m_per_s = scenario.speed_m_per_s;
+        let roughness = 0.5 + 0.6 * speed_m_per_s;
+        Self {
+            speed_m_per_s,
+            surge_m: Wobble::new(dice, 0.02 * speed_m_per_s, 0.3, 0.9),
+            shake_deg: [0.3, 0.3, 0.1].map(|deg| Wobble::new(dice, deg * roughness, 6.0, 24.0)),
+            bounce_m: Wobble::new(dice, 0.003 * roughness, 2.0, 9.0),
+            weave_m: Wobble::new(dice, 0.025, 0.08, 0.2),
+            roll_deg: Wobble::new(dice, 0.9, 0.2, 0.6),
+            pitch_deg: Wobble::new(dice, 0.4, 0.2, 0.6),
+            slip_m: [0.004, 0.003].map(|m| Wobble::new(dice, m, 0.2, 0.8)),
+            mount_m: [0.0, 0.0, scenario.camera_height_m]
+                .map(|m| m + f64::from(dice.normal(0.0015))),
+            mount_deg: [0.15; 3].map(|sd| f64::from(dice.normal(sd))),
+            odometry_scale: 1.0 + f64::from(dice.within(0.01)),
+            odometry_drift_rad_per_m: f64::from(dice.within(0.001)),
+            odometry_clock_error_s: f64::from(dice.normal(0.002)),
+        }
+    }
+
+    pub fn distance_m(&self, time_s: f64) -> f64 {
+        self.speed_m_per_s * time_s + self.surge_m.at(time_s) - self.surge_m.at(0.0)
+    }
+
+    /// When the machine's origin is `distance_m` along the row.
+    pub fn time_s(&self, distance_m: f64) -> f64 {
+        (0..8).fold(0.0, |t, _| t + (distance_m - self.distance_m(t)) / self.speed_m_per_s)
+    }
+
+    fn heading_rad(&self, distance_m: f64) -> f64 {
+        (self.weave_m.at(distance_m + 0.005) - self.weave_m.at(distance_m - 0.005)) / 0.01
+    }
+
+    /// `Ground` is the true field here, which odometry only approximates.
+    pub fn field_from_machine(&self, time_s: f64) -> Transform<Ground, Machine> {
+        let x_m = self.distance_m(time_s);
+        let [roll, pitch] = [&self.roll_deg, &self.pitch_deg].map(|deg| deg.at(x_m).to_radians());
+        let turn = UnitQuaternion::from_euler_angles(roll, pitch, self.heading_rad(x_m));
+        Isometry3::from_parts(Translation3::new(x_m, self.weave_m.at(x_m), 0.0), turn).into()
+    }
+
+    pub fn field_from_camera(&self, time_s: f64) -> Transform<Ground, Camera> {
+        let [x_m, y_m, z_m] = self.mount_m;
+        let turn_deg = [0, 1, 2].map(|i| self.mount_deg[i] + self.shake_deg[i].at(time_s));
+        self.field_from_machine(time_s)
+            * machine_from_camera([x_m, y_m, z_m + self.bounce_m.at(time_s)], turn_deg)
+    }
+
+    /// Wheel odometry: flat, so blind to roll and pitch, with a wrong scale, slip and drift.
+    pub fn odom_from_machine(&self, time_s: f64) -> Transform<Ground, Machine> {
+        let true_m = self.distance_m(time_s);
+        let along_m = true_m * self.odometry_scale + self.slip_m[0].at(true_m);
+        let across_m = self.weave_m.at(true_m) + self.slip_m[1].at(true_m);
+        let drift = self.odometry_drift_rad_per_m * along_m;
+        let chord = Isometry3::rotation(nalgebra::Vector3::z() * drift / 2.0);
+        let turn =
+            UnitQuaternion::from_euler_angles(0.0, 0.0, drift / 2.0 + self.heading_rad(true_m));
+        (chord * Isometry3::from_parts(Translation3::new(along_m, across_m, 0.0), turn)).into()
+    }
+
+    /// The pose in an odometry message stamped `stamp_s`.
+    pub fn reported_pose(&self, stamp_s: f64) -> Transform<Ground, Machine> {
+        self.odom_from_machine(stamp_s + self.odometry_clock_error_s)
+    }
+}

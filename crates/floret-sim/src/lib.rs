@@ -1,0 +1,20 @@
+//! Broccoli rows with known truth, rendered as a depth camera on a moving machine sees them.
+//!
+//! Everything follows from a scenario and a seed. Nothing is read from a file.
+
+mod color;
+mod depth;
+mod drive;
+mod head;
+mod leaf;
+mod mesh;
+mod noise;
+mod raster;
+mod row;
+mod scenario;
+mod shot;
+mod simulation;
+mod texture;
+
+pub use scenario::{Scenario, ScenarioError, Sensor};
+pub use simulation::{Rendered, Simulation, TrueHead, TrueView};

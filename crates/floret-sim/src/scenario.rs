@@ -1,0 +1,95 @@
+//! The fixed test conditions. Weather, plants and calibration errors come from the seed.
+
+use std::str::FromStr;
+
+/// A stereo depth camera.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sensor {
+    pub size_px: [u32; 2],
+    pub focal_px: f64,
+    pub distortion: [f64; 5],
+    pub baseline_m: f32,
+    pub min_range_m: f32,
+    /// Matching error, in pixels of a depth image half as wide as the colour image.
+    pub disparity_sd_px: f32,
+}
+
+impl Sensor {
+    pub const D435: Self = Self {
+        size_px: [1280, 720],
+        focal_px: 920.0,
+        distortion: [0.06, -0.04, 0.001, -0.001, 0.0],
+        baseline_m: 0.05,
+        min_range_m: 0.28,
+        disparity_sd_px: 0.12,
+    };
+    pub const ZED2: Self = Self {
+        size_px: [1920, 1080],
+        focal_px: 1060.0,
+        distortion: [0.0; 5],
+        baseline_m: 0.12,
+        min_range_m: 0.3,
+        disparity_sd_px: 0.3,
+    };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Scenario {
+    pub sensor: Sensor,
+    pub camera_height_m: f64,
+    pub speed_m_per_s: f64,
+    pub plants: usize,
+}
+
+/// Crowns stand 0.55 m high, so these rigs see them from 0.45, 0.35 and 1 m.
+const RIGS: [(&str, Sensor, f64); 6] = [
+    ("d435", Sensor::D435, 1.0),
+    ("d435-low", Sensor::D435, 0.9),
+    ("d435-high", Sensor::D435, 1.55),
+    ("zed2", Sensor::ZED2, 1.0),
+    ("zed2-low", Sensor::ZED2, 0.9),
+    ("zed2-high", Sensor::ZED2, 1.55),
+];
+const SPEEDS_KM_PER_H: [u8; 3] = [1, 2, 3];
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum ScenarioError {
+    #[error("there is no scenario {0:?}; choose one of: {names}", names = Scenario::names().join(", "))]
+    Unknown(String),
+    #[error("a rendered row has 1 to {max} plants, not {0}", max = Scenario::MAX_PLANTS)]
+    Plants(usize),
+}
+
+impl Scenario {
+    pub const MAX_PLANTS: usize = 300;
+
+    fn all() -> impl Iterator<Item = (String, Self)> {
+        RIGS.into_iter().flat_map(|(rig, sensor, camera_height_m)| {
+            SPEEDS_KM_PER_H.map(|km_per_h| {
+                let speed_m_per_s = f64::from(km_per_h) / 3.6;
+                let scenario = Self { sensor, camera_height_m, speed_m_per_s, plants: 12 };
+                (format!("{rig}-{km_per_h}kmh"), scenario)
+            })
+        })
+    }
+
+    pub fn names() -> Vec<String> {
+        Self::all().map(|(name, _)| name).collect()
+    }
+
+    pub fn with_plants(self, plants: usize) -> Result<Self, ScenarioError> {
+        if !(1..=Self::MAX_PLANTS).contains(&plants) {
+            return Err(ScenarioError::Plants(plants));
+        }
+        Ok(Self { plants, ..self })
+    }
+}
+
+impl FromStr for Scenario {
+    type Err = ScenarioError;
+
+    fn from_str(wanted: &str) -> Result<Self, ScenarioError> {
+        let found = Self::all().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
+        found.map(|(_, scenario)| scenario).ok_or_else(|| ScenarioError::Unknown(wanted.into()))
+    }
+}

@@ -1,0 +1,211 @@
+//! One run: what the sensors report, and the truth beside it.
+
+use floret_core::camera::Intrinsics;
+use floret_core::detection::PixelBox;
+use floret_core::image::{ColorEncoding, ColorImage, DepthImage, Frame, ImageError};
+use floret_core::odometry::OdometrySample;
+use floret_core::time::Timestamp;
+use nalgebra::{Isometry3, Point3};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::color::Light;
+use crate::depth::Matcher;
+use crate::drive::Drive;
+use crate::mesh::{Material, Mesh, Rgb};
+use crate::noise::Dice;
+use crate::row::Row;
+use crate::scenario::Scenario;
+use crate::shot::Shot;
+
+const RATE_HZ: f64 = 30.0;
+const START: Timestamp = Timestamp::from_nanos(1_780_000_000_000_000_000);
+/// Odometry has its own phase, so no frame finds a pose with its own stamp.
+const ODOMETRY_LEAD_S: f64 = 0.011;
+
+/// A head of the harvested row.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TrueHead {
+    pub id: usize,
+    /// The crown's top in `odom`: its true place on the machine as it passes the camera, carried
+    /// to the ground by the odometry of that instant.
+    pub x_m: f64,
+    pub y_m: f64,
+    pub z_m: f64,
+    /// The mean of the longest and shortest caliper widths.
+    pub diameter_mm: f64,
+    pub longest_mm: f64,
+    pub shortest_mm: f64,
+    /// The share that leaves hide from straight above.
+    pub hidden_fraction: f64,
+}
+
+/// What one frame shows of one head.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct TrueView {
+    /// `None` for a head in a neighbouring row.
+    pub id: Option<usize>,
+    /// Around the visible part.
+    #[serde(rename = "box")]
+    pub bounds: PixelBox,
+    /// Row by row over the box: whether the head shows at that pixel.
+    #[serde(skip)]
+    pub visible: Vec<bool>,
+}
+
+pub struct Rendered {
+    pub frame: Frame,
+    pub truth: Vec<TrueView>,
+}
+
+pub struct Simulation {
+    scenario: Scenario,
+    row: Row,
+    drive: Drive,
+    light: Light,
+    matcher: Matcher,
+    true_lens: Intrinsics,
+    calibrated_lens: Intrinsics,
+    /// In the machine's frame.
+    machine_parts: Vec<Mesh>,
+    frames: usize,
+}
+
+impl Simulation {
+    pub fn new(scenario: Scenario, seed: u64) -> Result<Self, ImageError> {
+        let sensor = scenario.sensor;
+        let dice = &mut Dice::new(seed, 5);
+        let middle_px = sensor.size_px.map(|side| f64::from(side) / 2.0);
+        let true_focal_px = sensor.focal_px * (1.0 + f64::from(dice.within(0.003)));
+        let true_centre_px = middle_px.map(|px| px + f64::from(dice.normal(1.5)));
+        let lens = |focal_px, centre_px| {
+            Intrinsics::new(sensor.size_px, [focal_px; 2], centre_px, &sensor.distortion)
+        };
+        // The drive starts and ends with every head out of sight.
+        let clear_m = (scenario.camera_height_m - 0.45) * middle_px[1] / sensor.focal_px + 0.15;
+        let row = Row::grow(seed, clear_m as f32, scenario.plants);
+        let drive = Drive::new(seed, &scenario);
+        Ok(Self {
+            frames: (drive.time_s(f64::from(row.last_plant_x_m) + clear_m) * RATE_HZ) as usize + 1,
+            light: Light::new(seed),
+            matcher: Matcher::new(seed, sensor),
+            true_lens: lens(true_focal_px, true_centre_px)?,
+            calibrated_lens: lens(sensor.focal_px, middle_px)?,
+            machine_parts: machine_parts(dice, clear_m as f32 - 0.15),
+            scenario,
+            row,
+            drive,
+        })
+    }
+
+    pub fn scenario(&self) -> &Scenario {
+        &self.scenario
+    }
+
+    /// Renders depth this long before colour, in place of the seed's own small lag.
+    pub fn with_depth_lag_s(mut self, lag_s: f64) -> Self {
+        self.matcher.lag_s = lag_s;
+        self
+    }
+
+    pub fn frame_count(&self) -> usize {
+        self.frames
+    }
+
+    pub fn heads(&self) -> Vec<TrueHead> {
+        let heads = self.row.heads.iter().enumerate().map(|(id, head)| {
+            let time_s = self.drive.time_s(f64::from(head.crown_m.x));
+            let odom_from_field = self.drive.odom_from_machine(time_s)
+                * self.drive.field_from_machine(time_s).inverse();
+            let crown = odom_from_field.apply(head.crown_m.cast::<f64>().into());
+            let rounded = |value: f64, per_unit: f64| (value * per_unit).round() / per_unit;
+            let mm = |m: f32| rounded(f64::from(m) * 1000.0, 100.0);
+            TrueHead {
+                id,
+                x_m: rounded(crown.x, 1e4),
+                y_m: rounded(crown.y, 1e4),
+                z_m: rounded(crown.z, 1e4),
+                diameter_mm: mm(head.diameter_m()),
+                longest_mm: mm(head.longest_m),
+                shortest_mm: mm(head.shortest_m),
+                hidden_fraction: rounded(f64::from(head.hidden_fraction()), 1e3),
+            }
+        });
+        heads.collect()
+    }
+
+    /// Sample `index` comes just before frame `index`. Read one more than there are frames.
+    pub fn odometry(&self, index: usize) -> OdometrySample {
+        let stamp_s = index as f64 / RATE_HZ - ODOMETRY_LEAD_S;
+        let ground_from_machine = self.drive.reported_pose(stamp_s);
+        OdometrySample { stamp: START.plus_seconds(stamp_s), ground_from_machine }
+    }
+
+    /// Every frame in order, rendered a few at a time on all cores.
+    pub fn frames(&self) -> impl Iterator<Item = Result<Rendered, ImageError>> {
+        let batch = 2 * rayon::current_num_threads();
+        (0..self.frames).step_by(batch).flat_map(move |first| {
+            let indices = first..self.frames.min(first + batch);
+            indices.into_par_iter().map(|index| self.render(index)).collect::<Vec<_>>()
+        })
+    }
+
+    pub fn render(&self, index: usize) -> Result<Rendered, ImageError> {
+        let time_s = index as f64 / RATE_HZ;
+        let field_from_machine: Isometry3<f32> =
+            self.drive.field_from_machine(time_s).isometry().cast();
+        let parts: Vec<Mesh> = self
+            .machine_parts
+            .iter()
+            .map(|part| part.clone().placed(&field_from_machine))
+            .collect();
+        let heads = self.row.heads.iter().map(|head| &head.mesh);
+        let meshes: Vec<&Mesh> = heads.chain(&parts).chain(&self.row.scenery).collect();
+
+        let shoot = |lens: &Intrinsics, time_s: f64| {
+            let pose = |offset_s: f64| *self.drive.field_from_camera(time_s + offset_s).isometry();
+            let half_s = self.light.exposure_s / 2.0;
+            let exposure = pose(-half_s).inv_mul(&pose(half_s));
+            Shot::take(&meshes, lens, pose(0.0).cast(), exposure.cast(), time_s as f32)
+        };
+        let shot = shoot(&self.true_lens, time_s);
+        let reach_m = 0.8 * self.scenario.camera_height_m as f32;
+        let casts_shadow = |mesh: &&Mesh| {
+            let offset_m = mesh.bounds_m().0.coords - field_from_machine.translation.vector;
+            mesh.material != Material::Soil
+                && offset_m.x.abs() < reach_m
+                && offset_m.y.abs() < 1.3 * reach_m
+        };
+        let casters: Vec<&Mesh> = meshes.iter().copied().filter(casts_shadow).collect();
+        let picture = self.light.expose(&shot, &casters, index as u32);
+
+        let size_px = self.true_lens.size_px();
+        let depth_lens = self.true_lens.resized(size_px.map(|side| side / 2))?;
+        let perfect = shoot(&depth_lens, time_s - self.matcher.lag_s).canvas;
+        let depth_mm = self.matcher.read(&perfect, &picture.dazzled, index);
+        let frame = Frame::new(
+            START.plus_seconds(time_s),
+            ColorImage::packed(size_px, ColorEncoding::Rgb8, picture.rgb)?,
+            DepthImage::from_millimetres(size_px, &depth_mm)?,
+            &self.calibrated_lens,
+        )?;
+        let id_of = |mesh: &Mesh| self.row.heads.iter().position(|h| std::ptr::eq(&h.mesh, mesh));
+        let truth = (shot.visible(Material::Crown))
+            .map(|(mesh, bounds, visible)| TrueView { id: id_of(mesh), bounds, visible })
+            .collect();
+        Ok(Rendered { frame, truth })
+    }
+}
+
+/// A frame rail down one side of the picture, and a guide finger that pokes into the band.
+fn machine_parts(dice: &mut Dice, half_view_m: f32) -> Vec<Mesh> {
+    let side = if dice.chance(0.5) { 1.0 } else { -1.0 };
+    let paints = [Rgb::new(0.6, 0.1, 0.08), Rgb::new(0.15, 0.4, 0.15), Rgb::new(0.5, 0.52, 0.55)];
+    let (paint, rubber) = (paints[dice.count(0, 2)], Rgb::repeat(0.1));
+    let rail = |x: f32| Point3::new(x * half_view_m, side * 0.9 * half_view_m, 0.68);
+    let fingertip = Point3::new(-0.45 * half_view_m, side * 0.42 * half_view_m, 0.7);
+    vec![
+        Mesh::rod(rail(-2.0), rail(2.0), 0.016, paint, paint),
+        Mesh::rod(rail(-0.8), fingertip, 0.007, rubber, rubber),
+    ]
+}
