@@ -1,0 +1,121 @@
+//! The table of parameters.
+
+use super::Declaration;
+use super::value::{Device, GradedDiameter, Setting};
+
+macro_rules! parameters {
+    (@range) => { None };
+    (@range $range:expr) => { Some($range) };
+    ($($group:ident: $Group:ident {$(
+        $(#[doc = $doc:literal])+
+        $name:ident: $type:ty = $default:expr $(, $range:expr)?;
+    )*})*) => {
+        #[derive(Clone, Debug, PartialEq)]
+        pub struct Params { $(pub $group: $Group,)* }
+
+        $(
+            #[derive(Clone, Debug, PartialEq)]
+            pub struct $Group { $($(#[doc = $doc])+ pub $name: $type,)* }
+        )*
+
+        impl Default for Params {
+            fn default() -> Self {
+                Self { $($group: $Group { $($name: $default,)* },)* }
+            }
+        }
+
+        pub const DECLARATIONS: &[Declaration] = &[$($(Declaration {
+            name: concat!(stringify!($group), ".", stringify!($name)),
+            range: parameters!(@range $($range)?),
+            doc: concat!($($doc),+),
+            expected: <$type>::expected,
+            get: |params| params.$group.$name.write(),
+            set: |params, value| <$type>::read(value).map(|read| params.$group.$name = read),
+        },)*)*];
+    };
+}
+
+parameters! {
+    topics: Topics {
+        /// The colour image.
+        color: String = "/camera/camera/color/image_raw".into();
+        /// Depth, aligned to the colour image.
+        depth: String = "/camera/camera/aligned_depth_to_color/image_raw".into();
+        /// The colour camera's calibration.
+        camera_info: String = "/camera/camera/color/camera_info".into();
+        /// `nav_msgs/Odometry` that gives the pose of `base_link`.
+        odometry: String = "/odom".into();
+        /// Subscribe to the images reliably, as the RealSense driver publishes them. Turn it off
+        /// for a best-effort publisher.
+        reliable_images: bool = true;
+    }
+    mount: Mount {
+        /// The colour lens above the ground. The node refuses to arm until this is set; until
+        /// then, 1 m stands in.
+        height_m: Option<f64> = None, 0.2..=5.0;
+        /// The lens ahead of `base_link`.
+        x_m: f64 = 0.0, -10.0..=10.0;
+        /// The lens to the left of `base_link`.
+        y_m: f64 = 0.0, -10.0..=10.0;
+        /// From looking straight down; positive looks left.
+        roll_deg: f64 = 0.0, -45.0..=45.0;
+        /// From looking straight down; positive looks back.
+        pitch_deg: f64 = 0.0, -45.0..=45.0;
+        /// From the top of the image being forward; positive turns it left.
+        yaw_deg: f64 = 0.0, -180.0..=180.0;
+    }
+    roi: Roi {
+        /// The central share of the image's width that is searched for heads.
+        width_fraction: f64 = 0.5, 0.1..=1.0;
+        /// A head farther than this to either side of the camera belongs to another row.
+        corridor_half_width_m: f64 = 0.25, 0.05..=3.0;
+        /// A crown lower than this is left. Applies once `mount.height_m` is set.
+        min_crown_height_m: f64 = 0.1, -1.0..=2.0;
+    }
+    detector: Detector {
+        /// An ONNX export of YOLOv8. Empty selects the built-in starter model.
+        model: String = String::new();
+        /// `auto`, `cpu`, `cuda` or `tensorrt`. `auto` takes CUDA if it works, and else the CPU.
+        device: Device = Device::Auto;
+        /// Detections that score this or less are dropped.
+        min_score: f64 = 0.4, 0.0..=1.0;
+        /// CPU threads for one inference.
+        threads: usize = 2, 1.0..=64.0;
+    }
+    sizing: Sizing {
+        /// Multiplies every diameter. `floret eval sizing` fits it to caliper measurements.
+        scale: f64 = 1.0, 0.8..=1.25;
+    }
+    grade: Grade {
+        /// Narrower heads are left to grow.
+        min_diameter_mm: f64 = 100.0, 20.0..=400.0;
+        /// Wider heads are oversize.
+        max_diameter_mm: f64 = 200.0, 20.0..=400.0;
+        /// How sure it must be that a head is big enough to cut it, or oversize to call it so.
+        confidence: f64 = 0.8, 0.5..=0.999;
+        /// Whether sizes mean a head's `mean` or its `longest` diameter.
+        diameter: GradedDiameter = GradedDiameter::Mean;
+        /// Names of the size grades, smallest first.
+        names: Vec<String> = ["small", "medium", "large"].map(String::from).into();
+        /// Where each grade ends and the next begins.
+        bounds_mm: Vec<f64> = vec![130.0, 165.0], 20.0..=400.0;
+        /// Cut oversize heads as the grade `oversize`, in place of leaving them.
+        cut_oversize: bool = false;
+        /// Classes of a multi-class model that are never cut, in any letter case.
+        leave_classes: Vec<String> = ["immature", "overripe", "damaged"].map(String::from).into();
+        /// Crown with a hue below this is discoloured: brown is near 30, yellow 55, green 90 and up.
+        discoloured_hue_deg: f64 = 60.0, 0.0..=120.0;
+        /// A head is left if more of its visible crown than this is discoloured. 1 turns the check off.
+        max_discoloured_fraction: f64 = 0.4, 0.0..=1.0;
+    }
+    mass: Mass {
+        /// A file from `floret mass fit`. Empty selects the built-in broccoli model.
+        model: String = String::new();
+    }
+    cutter: Cutter {
+        /// How far the knife follows behind the camera.
+        distance_m: f64 = 1.5, 0.2..=20.0;
+        /// How far below the top of the crown the stem is cut.
+        stem_length_m: f64 = 0.15, 0.02..=0.5;
+    }
+}

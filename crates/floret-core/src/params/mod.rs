@@ -1,0 +1,147 @@
+//! Every parameter, declared once. Validation, `config/floret.yaml` and the reference page all
+//! come from the table in `declarations`.
+
+mod declarations;
+mod value;
+
+use std::ops::RangeInclusive;
+
+pub use declarations::*;
+pub use value::{Device, GradedDiameter, Value};
+
+use crate::frames::{Camera, Machine, Transform};
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum ParamError {
+    #[error("there is no parameter {name:?}; did you mean {nearest:?}?")]
+    Unknown { name: String, nearest: &'static str },
+    #[error("{name} is {value}; it must be {expected}")]
+    WrongType { name: &'static str, value: Value, expected: String },
+    #[error("{name} is {value}; it must be from {} to {}", .range.start(), .range.end())]
+    OutOfRange { name: &'static str, value: Value, range: RangeInclusive<f64> },
+    #[error(
+        "grade.min_diameter_mm is {min_mm}; it must be below grade.max_diameter_mm, which is {max_mm}"
+    )]
+    EmptyBand { min_mm: f64, max_mm: f64 },
+    #[error(
+        "grade.bounds_mm is {bounds_mm:?}; it must rise, and have one entry fewer than \
+         grade.names, which has {names}"
+    )]
+    Grades { bounds_mm: Vec<f64>, names: usize },
+}
+
+pub struct Declaration {
+    /// Ends in the unit, where there is one.
+    pub name: &'static str,
+    pub range: Option<RangeInclusive<f64>>,
+    doc: &'static str,
+    expected: fn() -> String,
+    get: fn(&Params) -> Value,
+    set: fn(&mut Params, &Value) -> Option<()>,
+}
+
+impl Declaration {
+    pub fn description(&self) -> &'static str {
+        self.doc.trim()
+    }
+
+    pub fn value_in(&self, params: &Params) -> Value {
+        (self.get)(params)
+    }
+}
+
+impl Params {
+    /// These parameters with all of the changes applied in order, or the first reason to refuse them.
+    pub fn with(
+        &self,
+        changes: impl IntoIterator<Item = (String, Value)>,
+    ) -> Result<Self, ParamError> {
+        let mut params = self.clone();
+        for (name, value) in changes {
+            params.set(name, value)?;
+        }
+        let Grade { min_diameter_mm: min_mm, max_diameter_mm: max_mm, bounds_mm, names, .. } =
+            &params.grade;
+        if min_mm >= max_mm {
+            return Err(ParamError::EmptyBand { min_mm: *min_mm, max_mm: *max_mm });
+        }
+        if bounds_mm.len() + 1 != names.len() || !bounds_mm.is_sorted_by(|a, b| a < b) {
+            return Err(ParamError::Grades { bounds_mm: bounds_mm.clone(), names: names.len() });
+        }
+        Ok(params)
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = (&'static str, Value)> {
+        DECLARATIONS.iter().map(|declaration| (declaration.name, declaration.value_in(self)))
+    }
+
+    fn set(&mut self, name: String, value: Value) -> Result<(), ParamError> {
+        let Some(declaration) = DECLARATIONS.iter().find(|d| d.name == name) else {
+            let likeness = |known: &&str| strsim::sorensen_dice(known, &name.to_lowercase());
+            let known = DECLARATIONS.iter().map(|declaration| declaration.name);
+            let nearest =
+                known.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default();
+            return Err(ParamError::Unknown { name, nearest });
+        };
+        let name = declaration.name;
+        if let Some(range) = declaration.range.clone()
+            && !value.numbers().iter().all(|number| range.contains(number))
+        {
+            return Err(ParamError::OutOfRange { name, value, range });
+        }
+        (declaration.set)(self, &value).ok_or_else(|| ParamError::WrongType {
+            name,
+            value,
+            expected: (declaration.expected)(),
+        })
+    }
+}
+
+impl Mount {
+    /// The height that stands in until one is stated.
+    const ASSUMED_HEIGHT_M: f64 = 1.0;
+
+    pub fn machine_from_camera(&self) -> Transform<Machine, Camera> {
+        let position_m = [self.x_m, self.y_m, self.height_m.unwrap_or(Self::ASSUMED_HEIGHT_M)];
+        crate::mount::machine_from_camera(position_m, [self.roll_deg, self.pitch_deg, self.yaw_deg])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(name: &str, value: Value) -> String {
+        Params::default().with([(name.into(), value)]).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn every_default_passes_its_own_validation() {
+        let defaults = Params::default();
+        let changes = defaults.values().map(|(name, value)| (name.into(), value));
+        assert_eq!(defaults.with(changes), Ok(defaults.clone()));
+    }
+
+    #[test]
+    fn a_misspelt_name_is_answered_with_the_right_one() {
+        for typed in ["grade.min_diamter_mm", "min_diameter_mm", "Grade.Min_Diameter"] {
+            assert!(refusal(typed, Value::Number(90.0)).ends_with("\"grade.min_diameter_mm\"?"));
+        }
+    }
+
+    #[test]
+    fn a_bad_value_is_refused_with_what_would_do() {
+        assert!(refusal("grade.min_diameter_mm", Value::Number(0.1)).contains("from 20 to 400"));
+        assert!(refusal("grade.min_diameter_mm", Value::Number(f64::NAN)).contains("from 20"));
+        assert!(refusal("grade.min_diameter_mm", Value::Number(250.0)).contains("below grade.max"));
+        assert!(refusal("detector.device", Value::Text("gpu".into())).contains("cuda, tensorrt"));
+    }
+
+    #[test]
+    fn a_band_may_move_past_its_old_end_in_one_change() {
+        let changes = [("grade.min_diameter_mm", 210.0), ("grade.max_diameter_mm", 260.0)];
+        let params =
+            Params::default().with(changes.map(|(name, mm)| (name.into(), Value::Number(mm))));
+        assert_eq!(params.unwrap().grade.min_diameter_mm, 210.0);
+    }
+}

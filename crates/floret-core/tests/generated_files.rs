@@ -1,0 +1,59 @@
+//! The parameter reference and the default settings file come from the declarations.
+//! `FLORET_REGENERATE=1` rewrites them.
+
+use std::fs;
+use std::path::Path;
+
+use floret_core::params::{DECLARATIONS, Params, Value};
+
+const REFERENCE_INTRO: &str = "\
+# Parameters
+
+One ROS parameter file serves the node (`--ros-args --params-file FILE`) and the command-line tool
+(`--params FILE`). [`config/floret.yaml`](../config/floret.yaml) holds every default. Later files
+win over earlier ones, and `-p NAME:=VALUE` or `--set NAME=VALUE` wins over both. An unknown name or
+a value out of range is an error. The node reads its parameters once, at start-up.
+
+| name | default | range | meaning |
+| --- | --- | --- | --- |
+";
+
+fn assert_current(name: &str, expected: &str) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(name);
+    if std::env::var_os("FLORET_REGENERATE").is_some() {
+        assert!(fs::write(&path, expected).is_ok());
+    }
+    let found = fs::read_to_string(path).unwrap_or_default();
+    assert!(found == expected, "{name} is stale; run this test with FLORET_REGENERATE=1");
+}
+
+#[test]
+fn the_reference_page_is_current() {
+    let mut page = REFERENCE_INTRO.to_owned();
+    for declaration in DECLARATIONS {
+        let default = match declaration.value_in(&Params::default()) {
+            Value::Unset => "not set".into(),
+            value => format!("`{value}`"),
+        };
+        let range =
+            declaration.range.as_ref().map(|range| format!("{} to {}", range.start(), range.end()));
+        let (name, range, meaning) =
+            (declaration.name, range.unwrap_or_default(), declaration.description());
+        page += &format!("| `{name}` | {default} | {range} | {meaning} |\n");
+    }
+    assert_current("docs/parameters.md", &page);
+}
+
+#[test]
+fn the_default_settings_file_is_current() {
+    let mut file = "# Every parameter, at its default. Copy it, and keep what you change.\n/**:\n  ros__parameters:\n".to_owned();
+    for declaration in DECLARATIONS {
+        let (name, meaning) = (declaration.name, declaration.description());
+        file += &match declaration.value_in(&Params::default()) {
+            // ROS has no way to write a parameter that is not set.
+            Value::Unset => format!("    # {meaning}\n    # {name}: 1.0\n"),
+            value => format!("    # {meaning}\n    {name}: {value}\n"),
+        };
+    }
+    assert_current("config/floret.yaml", &file);
+}
