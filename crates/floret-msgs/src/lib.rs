@@ -1,0 +1,56 @@
+//! ROS 2 messages to frames and poses, and back, for bags and live topics alike.
+//!
+//! Messages arrive as CDR bytes. Pixels stay in those bytes and are never copied.
+
+mod definitions;
+mod image;
+mod sensors;
+mod wire;
+
+pub use definitions::Schema;
+pub use image::{
+    Compressed, decode_color, decode_compressed, decode_depth, encode_color, encode_depth,
+};
+pub use sensors::{decode_camera_info, decode_odometry, encode_camera_info, encode_odometry};
+
+use floret_core::time::Timestamp;
+
+/// A message's content, with its header.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stamped<T> {
+    pub stamp: Timestamp,
+    pub frame_id: String,
+    pub value: T,
+}
+
+impl<T> Stamped<T> {
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Stamped<U> {
+        Stamped { stamp: self.stamp, frame_id: self.frame_id, value: change(self.value) }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum MessageError {
+    #[error("the message is not plain CDR; record it again with a standard ROS 2 middleware")]
+    NotCdr,
+    #[error("the message is damaged, or of another type: {0}")]
+    Damaged(#[from] cdr_encoding::Error),
+    #[error(
+        "it carries {0:?} images, but colour must be rgb8, bgr8, rgba8 or bgra8; check topics.color"
+    )]
+    NotColor(String),
+    #[error(
+        "it carries {0:?} images, but depth must be 16UC1, mono16 or 32FC1; check topics.depth"
+    )]
+    NotDepth(String),
+    #[error("the lens model is {0:?}; calibrate with plumb_bob or rational_polynomial")]
+    LensModel(String),
+    #[error("the camera info describes a cropped view; turn off the driver's region of interest")]
+    Cropped,
+    #[error("the pose is not finite, or its quaternion is zero; check the odometry source")]
+    BadPose,
+    #[error(transparent)]
+    Image(#[from] floret_core::image::ImageError),
+    #[error(transparent)]
+    Intrinsics(#[from] floret_core::camera::IntrinsicsError),
+}

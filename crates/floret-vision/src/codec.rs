@@ -1,0 +1,37 @@
+//! Picture files to pixels, and back.
+
+use floret_core::image::{ColorEncoding, ColorImage};
+use opencv::core::{CV_16UC1, Mat, Vector};
+use opencv::imgcodecs::{IMREAD_COLOR, IMREAD_UNCHANGED, imdecode, imencode_def};
+use opencv::prelude::*;
+
+use crate::VisionError;
+
+/// `encoding` says what the file's channels really are: `Bgr8` for any ordinary picture.
+pub fn decode_color(file: &[u8], encoding: ColorEncoding) -> Result<ColorImage, VisionError> {
+    let (size_px, pixels) = decode(file, IMREAD_COLOR)?;
+    Ok(ColorImage::packed(size_px, encoding, pixels.data_bytes()?.to_vec())?)
+}
+
+/// The size and the values of a 16-bit picture. The caller knows their unit.
+pub fn decode_depth_counts(file: &[u8]) -> Result<([u32; 2], Vec<u16>), VisionError> {
+    let (size_px, pixels) = decode(file, IMREAD_UNCHANGED)?;
+    if pixels.typ() != CV_16UC1 {
+        return Err(VisionError::NotDepth);
+    }
+    Ok((size_px, pixels.data_typed::<u16>()?.to_vec()))
+}
+
+pub fn encode_grey_png([width, height]: [u32; 2], levels: &[u8]) -> Result<Vec<u8>, VisionError> {
+    let mut file = Vector::new();
+    let pixels = Mat::new_rows_cols_with_data(height as i32, width as i32, levels)?;
+    imencode_def(".png", &pixels, &mut file)?;
+    Ok(file.into())
+}
+
+fn decode(file: &[u8], flags: i32) -> Result<([u32; 2], Mat), VisionError> {
+    match imdecode(&file, flags) {
+        Ok(pixels) if !pixels.empty() => Ok(([pixels.cols() as u32, pixels.rows() as u32], pixels)),
+        _ => Err(VisionError::NotAPicture),
+    }
+}

@@ -1,0 +1,90 @@
+//! A copy of a picture to draw on.
+
+use floret_core::detection::PixelBox;
+use floret_core::image::{ColorImage, Encoding};
+use opencv::core::{Mat, Point, Rect, Scalar, Size, Vector};
+use opencv::imgproc::{self, FILLED, FONT_HERSHEY_SIMPLEX, INTER_AREA, LINE_8, LINE_AA};
+use opencv::prelude::*;
+
+use crate::VisionError;
+
+type Rgb = [u8; 3];
+
+/// Positions are in the source picture's pixels, whatever part of it was copied at whatever size.
+#[derive(Clone)]
+pub struct Sketch {
+    bgr: Mat,
+    origin_px: [f32; 2],
+    scale: f32,
+}
+
+impl Sketch {
+    /// The part of `image` inside `region`, shrunk if its longer side exceeds `most_px`.
+    pub fn of(image: &ColorImage, region: PixelBox, most_px: u32) -> Result<Self, VisionError> {
+        let [width, height] = image.size_px().map(|side| side as usize);
+        let (x0, y0) = ((region.x0 as usize).min(width - 1), (region.y0 as usize).min(height - 1));
+        let x1 = (region.x1 as usize).clamp(x0 + 1, width);
+        let y1 = (region.y1 as usize).clamp(y0 + 1, height);
+        let stride = image.encoding().bytes_per_pixel();
+        let [red, green, blue] = image.encoding().rgb_offsets();
+        let mut bytes = Vec::with_capacity((x1 - x0) * (y1 - y0) * 3);
+        for y in y0..y1 {
+            let pixels = image.row(y)[x0 * stride..x1 * stride].chunks_exact(stride);
+            bytes.extend(pixels.flat_map(|pixel| [pixel[blue], pixel[green], pixel[red]]));
+        }
+        let (columns, rows) = ((x1 - x0) as i32, (y1 - y0) as i32);
+        let scale = (most_px as f32 / columns.max(rows) as f32).min(1.0);
+        let [columns_out, rows_out] = [columns, rows].map(|px| ((px as f32 * scale) as i32).max(1));
+        let mut bgr = Mat::default();
+        let source = Mat::new_rows_cols_with_data(rows, columns * 3, &bytes)?;
+        let size = Size::new(columns_out, rows_out);
+        imgproc::resize(&source.reshape_def(3)?, &mut bgr, size, 0.0, 0.0, INTER_AREA)?;
+        Ok(Self { bgr, origin_px: [x0 as f32, y0 as f32], scale })
+    }
+
+    pub fn rectangle(&mut self, bounds: PixelBox, color: Rgb) -> Result<(), VisionError> {
+        let PixelBox { x0, y0, x1, y1 } = bounds;
+        self.outline(&[[x0, y0], [x1, y0], [x1, y1], [x0, y1]], color, 1)
+    }
+
+    pub fn outline(
+        &mut self,
+        corners_px: &[[f32; 2]],
+        color: Rgb,
+        thickness: i32,
+    ) -> Result<(), VisionError> {
+        let corners: Vector<Point> = corners_px.iter().map(|corner| self.place(*corner)).collect();
+        Ok(imgproc::polylines(&mut self.bgr, &corners, true, scalar(color), thickness, LINE_AA, 0)?)
+    }
+
+    pub fn dot(&mut self, centre_px: [f32; 2], color: Rgb) -> Result<(), VisionError> {
+        let centre = self.place(centre_px);
+        Ok(imgproc::circle(&mut self.bgr, centre, 2, scalar(color), FILLED, LINE_AA, 0)?)
+    }
+
+    /// A line of text on a dark bar along the top.
+    pub fn caption(&mut self, text: &str, color: Rgb) -> Result<(), VisionError> {
+        let bar = Rect::new(0, 0, self.bgr.cols(), 34);
+        imgproc::rectangle(&mut self.bgr, bar, Scalar::all(20.0), FILLED, LINE_8, 0)?;
+        let (at, font) = (Point::new(10, 24), FONT_HERSHEY_SIMPLEX);
+        Ok(imgproc::put_text(&mut self.bgr, text, at, font, 0.7, scalar(color), 2, LINE_AA, false)?)
+    }
+
+    pub fn to_jpeg(&self) -> Result<Vec<u8>, VisionError> {
+        let mut file = Vector::new();
+        let quality = Vector::from_slice(&[opencv::imgcodecs::IMWRITE_JPEG_QUALITY, 90]);
+        opencv::imgcodecs::imencode(".jpg", &self.bgr, &mut file, &quality)?;
+        Ok(file.into())
+    }
+
+    fn place(&self, [x_px, y_px]: [f32; 2]) -> Point {
+        // OpenCV's drawing overflows on points that are very far outside the picture.
+        let local =
+            |px: f32, origin_px: f32| ((px - origin_px) * self.scale).clamp(-3e4, 3e4) as i32;
+        Point::new(local(x_px, self.origin_px[0]), local(y_px, self.origin_px[1]))
+    }
+}
+
+fn scalar([red, green, blue]: Rgb) -> Scalar {
+    Scalar::new(blue.into(), green.into(), red.into(), 0.0)
+}
