@@ -3,16 +3,17 @@
 import argparse
 import random
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxslim
 import torch
-from numpy.typing import NDArray
 from onnxruntime import quantization
 
 from network import CLASS_NAMES, Network
+from photos import Pixels
 from tiles import Tiles
 
 # Height and width for the central half of a 16:9 image. The graph takes any multiples of 32.
@@ -21,12 +22,13 @@ CALIBRATION_TILES = 256
 
 
 class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
-    def __init__(self, tiles: Tiles) -> None:
-        self.tiles = (tiles.draw(random.Random(-seed)) for seed in range(CALIBRATION_TILES))
+    def __init__(self, pictures: Iterator[Pixels]) -> None:
+        self.inputs = (
+            {"images": rgb.transpose(2, 0, 1)[None] / np.float32(255)} for rgb in pictures
+        )
 
-    def get_next(self) -> dict[str, NDArray[np.float32]] | None:
-        tile = next(self.tiles, None)
-        return tile and {"images": tile.rgb.transpose(2, 0, 1)[None] / np.float32(255)}
+    def get_next(self) -> object:
+        return next(self.inputs, None)
 
 
 def export_float(checkpoint: Path, path: Path) -> None:
@@ -72,6 +74,19 @@ def decoding_nodes(model: onnx.ModelProto) -> list[str]:
     return names
 
 
+def quantise(full: Path, small: Path, pictures: Iterator[Pixels]) -> None:
+    quantization.quantize_static(
+        full,
+        small,
+        Calibration(pictures),
+        per_channel=True,
+        activation_type=quantization.QuantType.QUInt8,
+        nodes_to_exclude=decoding_nodes(onnx.load(full)),
+        # The mean of each picture's extremes, so that one freak value does not set a scale.
+        extra_options={"CalibMovingAverage": True},
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="as for train.py")
@@ -83,16 +98,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=args.out) as staging:
         full, small = Path(staging, "broccoli-float.onnx"), Path(staging, "broccoli-int8.onnx")
         export_float(args.checkpoint, full)
-        quantization.quantize_static(
-            full,
-            small,
-            Calibration(Tiles(args.data, args.simulated)),
-            per_channel=True,
-            activation_type=quantization.QuantType.QUInt8,
-            nodes_to_exclude=decoding_nodes(onnx.load(full)),
-            # The mean of each tile's extremes, so that one freak value does not set a scale.
-            extra_options={"CalibMovingAverage": True},
-        )
+        tiles = Tiles(args.data, args.simulated)
+        quantise(full, small, (tiles.draw(random.Random(-n)).rgb for n in range(CALIBRATION_TILES)))
         for path in (full, small):
             path.replace(args.out / path.name)
 

@@ -225,7 +225,9 @@ class Tiles:
                 centre = np.array([x + w / 2 + dx, y + h / 2 + dy], np.float32)
                 self.cover(rng, tile, blob(rng, centre, radius_px, rng.uniform(1, 1.6)))
 
-    def cover(self, rng: random.Random, tile: Tile, mask: Pixels, rgb: Pixels | None = None) -> bool:
+    def cover(
+        self, rng: random.Random, tile: Tile, mask: Pixels, rgb: Pixels | None = None
+    ) -> bool:
         """Pastes `rgb`, or else leaves, unless that would bury a head."""
         earlier = (head.mask for head in tile.heads)
         if any(np.count_nonzero(m & ~mask) < 0.55 * np.count_nonzero(m) for m in earlier):

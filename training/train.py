@@ -46,7 +46,9 @@ def mask_loss(
     """Sizing reads the rim to a fraction of a cell, so masks are scored at twice their resolution,
     and a little beyond their boxes. Heads that have only a box are left out."""
     image, anchor = assigned.nonzero(as_tuple=True)
-    head = torch.searchsorted(batch["batch_idx"], image.contiguous()) + head_of_anchor[image, anchor]
+    head = (
+        torch.searchsorted(batch["batch_idx"], image.contiguous()) + head_of_anchor[image, anchor]
+    )
     chosen = batch["outlined"][head].nonzero()[:, 0]
     chosen = chosen[torch.randperm(len(chosen))[:MASKS_PER_STEP]]
     image, anchor, head = image[chosen], anchor[chosen], head[chosen]
