@@ -1,0 +1,4 @@
+//! Fits what differs from one field or rig to the next.
+
+pub mod mass;
+pub mod scale;

@@ -1,0 +1,238 @@
+//! Measurement sheets as people and spreadsheets save them.
+//!
+//! The header is found by its column names, under any title and with any common separator.
+
+/// A title block is never longer than this.
+const MOST_TITLE_ROWS: usize = 50;
+const BLANKS: [&str; 10] = ["", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"];
+/// Spreadsheets put these under the data, and they are not heads.
+const FOOTERS: [&str; 9] =
+    ["total", "totals", "grandtotal", "subtotal", "sum", "mean", "average", "median", "count"];
+
+/// What a column holds, the names that it goes by, and the factor from each one's unit.
+pub struct Quantity {
+    names: &'static [(&'static str, f64)],
+    range: std::ops::RangeInclusive<f64>,
+}
+
+const fn length_mm(names: &'static [(&'static str, f64)]) -> Quantity {
+    Quantity { names, range: 1.0..=1000.0 }
+}
+
+pub const DIAMETER_MM: Quantity = length_mm(&[("diameter_mm", 1.0), ("diameter_cm", 10.0)]);
+pub const LONGEST_MM: Quantity =
+    length_mm(&[("longest_mm", 1.0), ("diameter_max_mm", 1.0), ("longest_cm", 10.0)]);
+pub const SHORTEST_MM: Quantity =
+    length_mm(&[("shortest_mm", 1.0), ("diameter_min_mm", 1.0), ("shortest_cm", 10.0)]);
+pub const DIAMETER_SD_MM: Quantity =
+    Quantity { names: &[("diameter_sd_mm", 1.0)], range: 0.0..=1000.0 };
+pub const MASS_G: Quantity = Quantity {
+    names: &[("mass_g", 1.0), ("weight_g", 1.0), ("mass_kg", 1e3), ("weight_kg", 1e3)],
+    range: 0.01..=20_000.0,
+};
+pub const ID: Quantity =
+    Quantity { names: &[("id", 1.0), ("head_id", 1.0), ("head", 1.0)], range: 0.0..=1e15 };
+pub const X_M: Quantity = Quantity { names: &[("x_m", 1.0)], range: -1e8..=1e8 };
+pub const Y_M: Quantity = Quantity { names: &[("y_m", 1.0)], range: -1e8..=1e8 };
+pub const HIDDEN_FRACTION: Quantity =
+    Quantity { names: &[("hidden_fraction", 1.0), ("hidden_percent", 0.01)], range: 0.0..=1.0 };
+pub const VISIBLE_FRACTION: Quantity =
+    Quantity { names: &[("visible_fraction", 1.0)], range: 0.0..=1.0 };
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum TableError {
+    #[error(
+        "no header row has a column diameter_mm, or both longest_mm and shortest_mm; save the sheet as CSV with one"
+    )]
+    NoHeader,
+    #[error("it has no column {0}; add one, with the unit in its name")]
+    NoColumn(&'static str),
+    #[error("it has more than one column for {0}; rename or delete all but one")]
+    RepeatedColumn(&'static str),
+    #[error(
+        "line {0} has more cells than the header; with decimal commas, separate cells by semicolons"
+    )]
+    Ragged(u64),
+    #[error("line {line}: {column} is {text:?}, {problem}")]
+    Cell { line: u64, column: &'static str, text: String, problem: String },
+}
+
+pub struct Table {
+    header: Vec<String>,
+    /// Each with its line in the file.
+    rows: Vec<(u64, csv::StringRecord)>,
+    has_decimal_commas: bool,
+}
+
+impl Table {
+    /// Every sheet that Floret reads has diameters, so those columns mark the header.
+    pub fn parse(text: &str) -> Result<Self, TableError> {
+        let found = [b',', b';', b'\t', b'|'].into_iter().find_map(|delimiter| {
+            let mut reader = csv::ReaderBuilder::new();
+            reader.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
+            let mut records =
+                reader.from_reader(text.as_bytes()).into_records().map_while(Result::ok);
+            let header = records.by_ref().take(MOST_TITLE_ROWS).map(|record| keys(&record)).find(
+                |header| {
+                    let has = |quantity: &Quantity| quantity.columns(header).next().is_some();
+                    header.len() > 1 && (has(&DIAMETER_MM) || has(&LONGEST_MM) && has(&SHORTEST_MM))
+                },
+            )?;
+            Some((header, records))
+        });
+        let (header, records) = found.ok_or(TableError::NoHeader)?;
+        let mut rows = Vec::new();
+        for record in records {
+            let (cells, line) = (keys(&record), record.position().map_or(0, csv::Position::line));
+            let is_comment = record.get(0).is_some_and(|cell| cell.starts_with("# "));
+            let is_footer = cells
+                .iter()
+                .find(|cell| !cell.is_empty())
+                .is_none_or(|cell| FOOTERS.contains(&cell.as_str()));
+            if is_comment || is_footer || cells == header {
+                continue;
+            }
+            if cells.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
+                return Err(TableError::Ragged(line));
+            }
+            rows.push((line, record));
+        }
+        let is_decimal_comma = |cell: &str| {
+            cell.contains(',')
+                && !could_be_thousands(cell, ',')
+                && cell.replace(',', ".").parse::<f64>().is_ok()
+        };
+        let has_decimal_commas = rows.iter().any(|(_, record)| record.iter().any(is_decimal_comma));
+        Ok(Self { header, rows, has_decimal_commas })
+    }
+
+    pub fn has(&self, quantity: &Quantity) -> bool {
+        quantity.columns(&self.header).next().is_some()
+    }
+
+    /// A value for each row, `None` where its cell is blank.
+    pub fn column(&self, quantity: &Quantity) -> Result<Vec<Option<f64>>, TableError> {
+        let (index, column, factor) = match quantity.columns(&self.header).collect::<Vec<_>>()[..] {
+            [only] => only,
+            [] => return Err(TableError::NoColumn(quantity.names[0].0)),
+            _ => return Err(TableError::RepeatedColumn(quantity.names[0].0)),
+        };
+        let unit = column.rsplit('_').next().unwrap_or_default().replace("percent", "%");
+        let (low, high) = (quantity.range.start() / factor, quantity.range.end() / factor);
+        let values = self.rows.iter().map(|(line, record)| {
+            let text = record.get(index).unwrap_or_default();
+            let refusal = |problem: String| TableError::Cell { line: *line, column, text: text.into(), problem };
+            match self.number(text, &unit).map_err(|problem| refusal(problem.into()))? {
+                Some(value) if !(low..=high).contains(&value) => Err(refusal(format!(
+                    "but must be from {low} to {high}; check the unit, and leave the cell empty if it was not measured"
+                ))),
+                value => Ok(value.map(|value| value * factor)),
+            }
+        });
+        values.collect()
+    }
+
+    /// As `column`, but all `None` if there is no such column.
+    pub fn optional(&self, quantity: &Quantity) -> Result<Vec<Option<f64>>, TableError> {
+        if self.has(quantity) { self.column(quantity) } else { Ok(vec![None; self.rows.len()]) }
+    }
+
+    /// The diameter column, or else the mean of the longest and shortest.
+    pub fn diameters_mm(&self) -> Result<Vec<Option<f64>>, TableError> {
+        if self.has(&DIAMETER_MM) {
+            return self.column(&DIAMETER_MM);
+        }
+        let pairs = self.column(&LONGEST_MM)?.into_iter().zip(self.column(&SHORTEST_MM)?);
+        Ok(pairs.map(|(longest, shortest)| Some((longest? + shortest?) / 2.0)).collect())
+    }
+
+    fn number(&self, text: &str, unit: &str) -> Result<Option<f64>, &'static str> {
+        let text = text.to_lowercase().replace('−', "-");
+        if BLANKS.contains(&text.as_str()) {
+            return Ok(None);
+        }
+        let text = text.trim_end_matches(unit).trim().trim_matches(['"', '\'']);
+        if could_be_thousands(text, if self.has_decimal_commas { '.' } else { ',' }) {
+            return Err(
+                "which could be thousands or a decimal; save it without a thousands separator",
+            );
+        }
+        text.replace(',', ".")
+            .parse()
+            .map(Some)
+            .or(Err("which is not a number; correct it, or leave the cell empty"))
+    }
+}
+
+impl Quantity {
+    /// Each matching column's index, name and factor.
+    fn columns(&self, header: &[String]) -> impl Iterator<Item = (usize, &'static str, f64)> {
+        header.iter().enumerate().filter_map(|(index, title)| {
+            self.names
+                .iter()
+                .find(|(name, _)| key(name) == *title)
+                .map(|(name, factor)| (index, *name, *factor))
+        })
+    }
+}
+
+/// "Diameter (mm)" and "diameter_mm" are one name.
+fn key(title: &str) -> String {
+    title
+        .to_lowercase()
+        .replace('%', "percent")
+        .chars()
+        .filter(|letter| letter.is_alphanumeric())
+        .collect()
+}
+
+fn keys(record: &csv::StringRecord) -> Vec<String> {
+    record.iter().map(key).collect()
+}
+
+fn could_be_thousands(text: &str, mark: char) -> bool {
+    text.split_once(mark).is_some_and(|(before, after)| {
+        (1..=3).contains(&before.len()) && !before.starts_with(['0', '-']) && after.len() == 3
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Vec<Option<(f64, f64)>>, TableError> {
+        let table = Table::parse(text)?;
+        Ok(table
+            .diameters_mm()?
+            .into_iter()
+            .zip(table.column(&MASS_G)?)
+            .map(|(d, m)| d.zip(m))
+            .collect())
+    }
+
+    #[test]
+    fn a_sheet_reads_the_same_however_it_was_saved() {
+        for text in [
+            "diameter_mm,mass_g\n120.5,310\n150,420\n",
+            "Field 3, north end\r\n\r\nPlant;Diameter (mm);Mass [g];\r\nA;120,5;310;\r\n;;;\r\nB;150;420;\r\nTotal;270,5;730;\r\n",
+            "weight_kg\tDIAMETER CM\r0.31\t12.05\r0.42\t15",
+            "longest_mm, shortest_mm, mass_g\n125 mm, 116 mm, 310 g\n155, 145, 420\n",
+        ] {
+            assert_eq!(read(text).unwrap(), [Some((120.5, 310.0)), Some((150.0, 420.0))], "{text}");
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_read_safely_is_refused_with_its_line() {
+        for (rows, hint) in [
+            ("120,310\n200,\"1,050\"", "line 3: mass_g is \"1,050\", which could be thousands"),
+            ("120,5,310", "line 2 has more cells"),
+            ("12o,310", "line 2: diameter_mm is \"12o\", which is not a number"),
+            ("0.12,310", "must be from 1 to 1000"),
+            ("inf,310", "must be from 1 to 1000"),
+        ] {
+            let error = read(&format!("diameter_mm,mass_g\n{rows}")).unwrap_err().to_string();
+            assert!(error.contains(hint), "{error}");
+        }
+    }
+}
