@@ -1,0 +1,67 @@
+# Every parameter, at its default. Copy it, and keep what you change.
+/**:
+  ros__parameters:
+    # The colour image.
+    topics.color: "/camera/camera/color/image_raw"
+    # Depth, aligned to the colour image.
+    topics.depth: "/camera/camera/aligned_depth_to_color/image_raw"
+    # The colour camera's calibration.
+    topics.camera_info: "/camera/camera/color/camera_info"
+    # `nav_msgs/Odometry` that gives the pose of `base_link`.
+    topics.odometry: "/odom"
+    # Subscribe to the images reliably, as the RealSense driver publishes them. Turn it off for a best-effort publisher.
+    topics.reliable_images: true
+    # The colour lens above the ground. The node refuses to arm until this is set; until then, 1 m stands in.
+    # mount.height_m: 1.0
+    # The lens ahead of `base_link`.
+    mount.x_m: 0.0
+    # The lens to the left of `base_link`.
+    mount.y_m: 0.0
+    # From looking straight down; positive looks left.
+    mount.roll_deg: 0.0
+    # From looking straight down; positive looks back.
+    mount.pitch_deg: 0.0
+    # From the top of the image being forward; positive turns it left.
+    mount.yaw_deg: 0.0
+    # The central share of the image's width that is searched for heads.
+    roi.width_fraction: 0.5
+    # A head farther than this to either side of the camera belongs to another row.
+    roi.corridor_half_width_m: 0.25
+    # A crown lower than this is left. Applies once `mount.height_m` is set.
+    roi.min_crown_height_m: 0.1
+    # An ONNX export of YOLOv8. Empty selects the built-in starter model.
+    detector.model: ""
+    # `auto`, `cpu`, `cuda` or `tensorrt`. `auto` takes CUDA if it works, and else the CPU.
+    detector.device: "auto"
+    # Detections that score this or less are dropped.
+    detector.min_score: 0.4
+    # CPU threads for one inference.
+    detector.threads: 2.0
+    # Multiplies every diameter. `floret eval sizing` fits it to caliper measurements.
+    sizing.scale: 1.0
+    # Narrower heads are left to grow.
+    grade.min_diameter_mm: 100.0
+    # Wider heads are oversize.
+    grade.max_diameter_mm: 200.0
+    # How sure it must be that a head is big enough to cut it, or oversize to call it so.
+    grade.confidence: 0.8
+    # Whether sizes mean a head's `mean` or its `longest` diameter.
+    grade.diameter: "mean"
+    # Names of the size grades, smallest first.
+    grade.names: ["small", "medium", "large"]
+    # Where each grade ends and the next begins.
+    grade.bounds_mm: [130.0, 165.0]
+    # Cut oversize heads as the grade `oversize`, in place of leaving them.
+    grade.cut_oversize: false
+    # Classes of a multi-class model that are never cut, in any letter case.
+    grade.leave_classes: ["immature", "overripe", "damaged"]
+    # Crown with a hue below this is discoloured: brown is near 30, yellow 55, green 90 and up.
+    grade.discoloured_hue_deg: 60.0
+    # A head is left if more of its visible crown than this is discoloured. 1 turns the check off.
+    grade.max_discoloured_fraction: 0.4
+    # A file from `floret mass fit`. Empty selects the built-in broccoli model.
+    mass.model: ""
+    # How far the knife follows behind the camera.
+    cutter.distance_m: 1.5
+    # How far below the top of the crown the stem is cut.
+    cutter.stem_length_m: 0.15

@@ -1,0 +1,150 @@
+//! The perceiving half of the pipeline: a frame in, an observation out.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use floret_core::detection::Detection;
+use floret_core::image::Frame;
+use floret_core::observation::Observation;
+use floret_core::params::Params;
+use floret_core::time::Timestamp;
+use floret_detect::{Detector, MAX_DETECTIONS, ModelInfo};
+use serde::{Deserialize, Serialize};
+
+/// A line of `detections.jsonl`.
+#[derive(Serialize, Deserialize)]
+pub struct DetectionsLine {
+    pub stamp_ns: Timestamp,
+    pub detections: Vec<Detection>,
+}
+
+pub struct Perceived {
+    pub frame: Frame,
+    pub detections: Vec<Detection>,
+    pub observation: Observation,
+    /// Zero if the detections were read from a file.
+    pub inference: Duration,
+}
+
+enum Finder {
+    Network(Box<Detector>),
+    Saved(Saved),
+}
+
+pub struct Perception {
+    finder: Finder,
+    params: Params,
+}
+
+impl Perception {
+    pub fn new(params: &Params) -> Result<Self> {
+        Ok(Self {
+            finder: Finder::Network(Box::new(Detector::new(params)?)),
+            params: params.clone(),
+        })
+    }
+
+    /// Takes detections from a `detections.jsonl` in place of running a network.
+    pub fn from_saved(params: &Params, path: &Path) -> Result<Self> {
+        let saved = Saved::open(path).with_context(|| path.display().to_string())?;
+        Ok(Self { finder: Finder::Saved(saved), params: params.clone() })
+    }
+
+    pub fn model(&self) -> Option<&ModelInfo> {
+        match &self.finder {
+            Finder::Network(detector) => Some(detector.info()),
+            Finder::Saved(_) => None,
+        }
+    }
+
+    pub fn perceive(&mut self, frame: Frame) -> Result<Perceived> {
+        let (detections, inference) = match &mut self.finder {
+            Finder::Network(detector) => {
+                (detector.detect(frame.color())?, detector.last_inference())
+            }
+            Finder::Saved(saved) => {
+                let mut detections = saved.at(frame.stamp)?;
+                detections.retain(|detection| {
+                    f64::from(detection.score) > self.params.detector.min_score
+                });
+                (detections, Duration::ZERO)
+            }
+        };
+        let observation = Observation::new(&frame, &detections, &self.params);
+        Ok(Perceived { frame, detections, observation, inference })
+    }
+
+    /// Saved detections that fit none of the frames would otherwise pass for an empty row.
+    pub(crate) fn check_finished(&self) -> Result<()> {
+        let Finder::Saved(Saved { found, missed, .. }) = self.finder else { return Ok(()) };
+        ensure!(
+            found > 0 || missed == 0,
+            "no stamp_ns in the detections file matches a frame; it must be the colour image's \
+             header stamp in nanoseconds, from this recording"
+        );
+        if missed > 0 {
+            tracing::warn!(
+                "{missed} frames have no line in the detections file, and count as empty"
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Holds only where each line starts, so that a long recording's masks stay on disk.
+struct Saved {
+    file: BufReader<File>,
+    offsets: HashMap<i64, u64>,
+    found: usize,
+    missed: usize,
+}
+
+impl Saved {
+    fn open(path: &Path) -> Result<Self> {
+        let mut file = BufReader::new(File::open(path)?);
+        let (mut offsets, mut offset, mut text) = (HashMap::new(), 0, String::new());
+        for number in 1.. {
+            text.clear();
+            let length = file.read_line(&mut text).with_context(|| format!("line {number}"))?;
+            if length == 0 {
+                break;
+            }
+            if !text.trim().is_empty() {
+                let line = parse(&text).with_context(|| format!("line {number}"))?;
+                let earlier = offsets.insert(line.stamp_ns.nanos(), offset);
+                ensure!(
+                    earlier.is_none(),
+                    "line {number} repeats a stamp_ns; give each frame one line"
+                );
+            }
+            offset += length as u64;
+        }
+        Ok(Self { file, offsets, found: 0, missed: 0 })
+    }
+
+    fn at(&mut self, stamp: Timestamp) -> Result<Vec<Detection>> {
+        let Some(offset) = self.offsets.get(&stamp.nanos()) else {
+            self.missed += 1;
+            return Ok(Vec::new());
+        };
+        self.found += 1;
+        let mut text = String::new();
+        self.file.seek(SeekFrom::Start(*offset))?;
+        self.file.read_line(&mut text)?;
+        Ok(parse(&text)?.detections)
+    }
+}
+
+fn parse(text: &str) -> Result<DetectionsLine> {
+    let line: DetectionsLine = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .context(r#"expected {"stamp_ns": N, "detections": [{"box": [x0, y0, x1, y1], "score": S, "class": C}]}"#)?;
+    ensure!(
+        line.detections.len() <= MAX_DETECTIONS,
+        "a frame may have at most {MAX_DETECTIONS} detections"
+    );
+    Ok(line)
+}

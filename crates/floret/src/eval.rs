@@ -1,0 +1,118 @@
+//! `floret eval`.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use floret_calibrate::scale;
+use floret_core::params::{Params, Value};
+use floret_eval::sizing::{Errors, Estimates, OCCLUSION_BANDS, Pair};
+use floret_pipeline::settings;
+use floret_report::{Series, Staging, plot};
+
+use crate::options::read_table;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Compare a run's diameters with caliper measurements, and fit a scale correction
+    Sizing {
+        /// The folder that `floret replay` wrote, or its heads.csv
+        results: PathBuf,
+        /// CSV with each head's id, and either diameter_mm or both longest_mm and shortest_mm
+        sheet: PathBuf,
+        /// The folder for sizing.svg and scale.yaml
+        #[arg(long, value_name = "DIR", default_value = "out/sizing")]
+        out: PathBuf,
+    },
+}
+
+pub fn run(
+    Command::Sizing { results, sheet, out: folder }: Command,
+    out: &mut impl Write,
+) -> Result<()> {
+    let heads = if results.is_dir() { results.join("heads.csv") } else { results };
+    let estimates = read_table(&heads, |table| Ok(Estimates::new(table)?))?;
+    let matches = read_table(&sheet, |table| Ok(estimates.against(table)?))?;
+    let pairs: Vec<Pair> = matches.iter().flatten().copied().collect();
+
+    writeln!(out, "{:<18} heads  mean error, mm  bias, mm  within 2 sd", "")?;
+    let bands = OCCLUSION_BANDS.iter().enumerate().map(|(band, (name, _))| {
+        (*name, Errors::of(pairs.iter().filter(|pair| pair.band() == band)))
+    });
+    for (name, errors) in bands.chain([("all", Errors::of(&pairs))]) {
+        if let Some(Errors { heads, mean_absolute_mm, bias_mm, covered }) = errors {
+            writeln!(
+                out,
+                "{name:<18} {heads:>5} {mean_absolute_mm:>15.1} {bias_mm:>+9.1} {:>11.0}%",
+                covered * 100.0
+            )?;
+        }
+    }
+    writeln!(out, "measured heads that the run did not size: {}", matches.len() - pairs.len())?;
+
+    let staging = Staging::new(&folder)?;
+    fs::write(staging.path("sizing.svg"), draw(&pairs)?)?;
+    writeln!(out, "plot: {}", folder.join("sizing.svg").display())?;
+    match scale::fit(
+        &pairs.iter().map(|pair| [pair.estimated_mm, pair.measured_mm]).collect::<Vec<_>>(),
+    ) {
+        None => writeln!(
+            out,
+            "a scale correction needs {} heads or more; measure twenty",
+            scale::LEAST_HEADS
+        )?,
+        Some(fit) => {
+            let factor = fit.factor * scale_in_force(&heads.with_file_name("summary.json"))?;
+            writeln!(out, "fitted sizing.scale: {factor:.4} +/- {:.4}", fit.standard_error)?;
+            if Params::default().with([("sizing.scale".into(), Value::Number(factor))]).is_ok() {
+                fs::write(
+                    staging.path("scale.yaml"),
+                    settings::file_setting("sizing.scale", &format!("{factor:.4}")),
+                )?;
+                writeln!(
+                    out,
+                    "to apply it, add {} as a last parameter file",
+                    folder.join("scale.yaml").display()
+                )?;
+            } else {
+                writeln!(
+                    out,
+                    "that is too far from 1 to apply; check the sheet's ids and unit, and the calibration"
+                )?;
+            }
+        }
+    }
+    staging.publish()
+}
+
+/// The run's own correction, which the new one replaces and so must include.
+fn scale_in_force(summary: &Path) -> Result<f64> {
+    let read = || {
+        let tree: serde_json::Value = serde_json::from_str(&settings::read_text(summary)?)?;
+        tree["parameters"]["sizing.scale"].as_f64().context("it has no sizing.scale")
+    };
+    read()
+        .with_context(|| format!("the scale correction needs the run's own {}", summary.display()))
+}
+
+fn draw(pairs: &[Pair]) -> Result<String> {
+    let no_error = pairs.iter().map(|pair| [pair.measured_mm, 0.0]).collect();
+    let mut series = vec![Series { label: "no error".into(), points: no_error, joined: true }];
+    series.extend(OCCLUSION_BANDS.iter().enumerate().map(|(band, (name, _))| {
+        Series {
+            label: (*name).into(),
+            points: pairs
+                .iter()
+                .filter(|pair| pair.band() == band)
+                .map(|pair| [pair.measured_mm, pair.error_mm()])
+                .collect(),
+            joined: false,
+        }
+    }));
+    plot(
+        "Floret against calipers",
+        ["measured diameter, mm", "estimated minus measured, mm"],
+        &series,
+    )
+}

@@ -1,0 +1,67 @@
+//! Floret's command line: it parses, wires and prints.
+//!
+//! Results go to standard output, and progress and logs to standard error.
+
+mod demo;
+mod detect;
+mod eval;
+mod mass;
+mod measure;
+mod options;
+mod replay;
+mod simulate;
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use clap::Parser;
+use tracing_subscriber::EnvFilter;
+
+/// Finds broccoli heads in RGB-D video, measures them, and decides which to cut.
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    /// Drive past a simulated row with the real detector, and write a report
+    Demo(demo::Arguments),
+    /// Write a simulated drive as a rosbag2, with its truth
+    Simulate(simulate::Arguments),
+    /// Run a rosbag2 recording through the pipeline
+    Replay(replay::Arguments),
+    /// Find heads in pictures
+    Detect(detect::Arguments),
+    /// Size the heads in one picture
+    Measure(measure::Arguments),
+    /// Score results against reference measurements
+    #[command(subcommand)]
+    Eval(eval::Command),
+    /// Fit a model of mass from diameter
+    #[command(subcommand)]
+    Mass(mass::Command),
+}
+
+fn main() -> ExitCode {
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "info,ort=error".into());
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
+    log.with_ansi(io::stderr().is_terminal()).without_time().with_target(false).init();
+
+    let out = &mut io::stdout().lock();
+    let result = match Command::parse() {
+        Command::Demo(arguments) => demo::run(arguments, out),
+        Command::Simulate(arguments) => simulate::run(arguments, out),
+        Command::Replay(arguments) => replay::run(arguments, out),
+        Command::Detect(arguments) => detect::run(arguments, out),
+        Command::Measure(arguments) => measure::run(arguments, out),
+        Command::Eval(command) => eval::run(command, out),
+        Command::Mass(command) => mass::run(command, out),
+    };
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    // Whoever reads the output, such as `head`, has all that they want.
+    if error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS;
+    }
+    eprintln!("error: {error:#}");
+    ExitCode::from(if error.is::<options::WrongCall>() { 2 } else { 1 })
+}

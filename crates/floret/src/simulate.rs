@@ -1,0 +1,124 @@
+//! `floret simulate`.
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use floret_bag::BagWriter;
+use floret_core::params::Params;
+use floret_pipeline::{Role, settings};
+use floret_report::Staging;
+use floret_sim::{Rendered, Scenario, Simulation};
+
+use crate::options::{WrongCall, progress};
+
+const CAMERA_FRAME: &str = "camera_color_optical_frame";
+
+#[derive(clap::Args)]
+pub struct RowOptions {
+    /// RIG-SPEED. The rig is d435 or zed2, alone or with -low or -high; the speed is 1kmh, 2kmh or 3kmh
+    #[arg(long, value_name = "NAME", default_value = "d435-3kmh")]
+    scenario: String,
+    /// Chooses the plants, the weather and the calibration errors
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    /// The length of the row. About one plant in ten is a stump
+    #[arg(long, value_name = "N", default_value_t = 12)]
+    plants: usize,
+}
+
+impl RowOptions {
+    pub fn simulation(&self) -> Result<Simulation> {
+        let scenario: Scenario = self.scenario.parse().context(WrongCall("--scenario"))?;
+        Ok(Simulation::new(
+            scenario.with_plants(self.plants).context(WrongCall("--plants"))?,
+            self.seed,
+        )?)
+    }
+
+    pub fn describe(&self) -> String {
+        format!("simulated row {}, seed {}", self.scenario, self.seed)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    row: RowOptions,
+    /// The folder for the bag and its truth
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+}
+
+pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
+    let folder = &arguments.out;
+    let is_empty = folder.read_dir().map_or(true, |mut entries| entries.next().is_none());
+    ensure!(
+        is_empty || folder.join("truth.jsonl").exists(),
+        "{} holds other files, which may be a real recording; choose a new or empty --out",
+        folder.display()
+    );
+    let simulation = arguments.row.simulation()?;
+    let staging = Staging::new(folder)?;
+    write_bag(&simulation, &staging)?;
+    let heads = simulation.heads();
+    let mut table = csv::Writer::from_path(staging.path("truth.csv"))?;
+    heads.iter().try_for_each(|head| table.serialize(head))?;
+    table.flush()?;
+    let height_m = simulation.scenario().camera_height_m;
+    fs::write(
+        staging.path("params.yaml"),
+        settings::file_setting("mount.height_m", &format!("{height_m:?}")),
+    )?;
+    staging.publish()?;
+    Ok(writeln!(
+        out,
+        "{} frames and {} heads in {}",
+        simulation.frame_count(),
+        heads.len(),
+        folder.display()
+    )?)
+}
+
+fn write_bag(simulation: &Simulation, staging: &Staging) -> Result<()> {
+    let mut bag = BagWriter::create(&staging.path(""))?;
+    let topics = Params::default().topics;
+    let mut add = |role: Role| {
+        let schema = role.schemas()[0];
+        bag.add_topic(role.topic(&topics), schema.name(), &schema.definition())
+    };
+    let [color, depth, info, odometry] =
+        [add(Role::Color)?, add(Role::Depth)?, add(Role::CameraInfo)?, add(Role::Odometry)?];
+    let write_odometry = |bag: &mut BagWriter, index: usize| {
+        let sample = simulation.odometry(index);
+        let message = floret_msgs::encode_odometry(&sample, simulation.scenario().speed_m_per_s)?;
+        anyhow::Ok(bag.write(odometry, sample.stamp.nanos() as u64, &message)?)
+    };
+    let mut views = BufWriter::new(File::create(staging.path("truth.jsonl"))?);
+    write_odometry(&mut bag, 0)?;
+    let bar = progress(Some(simulation.frame_count() as u64));
+    for (index, rendered) in bar.wrap_iter(simulation.frames()).enumerate() {
+        let Rendered { frame, truth } = rendered?;
+        let (stamp, log_time_ns) = (frame.stamp, frame.stamp.nanos() as u64);
+        bag.write(
+            info,
+            log_time_ns,
+            &floret_msgs::encode_camera_info(stamp, CAMERA_FRAME, frame.intrinsics())?,
+        )?;
+        bag.write(
+            color,
+            log_time_ns,
+            &floret_msgs::encode_color(stamp, CAMERA_FRAME, frame.color())?,
+        )?;
+        bag.write(
+            depth,
+            log_time_ns,
+            &floret_msgs::encode_depth(stamp, CAMERA_FRAME, frame.depth())?,
+        )?;
+        write_odometry(&mut bag, index + 1)?;
+        writeln!(views, "{}", serde_json::json!({"stamp_ns": stamp, "heads": truth}))?;
+    }
+    views.flush()?;
+    Ok(bag.finish()?)
+}

@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+set -euo pipefail
+
+cargo fmt --all --check
+cargo clippy --release --locked --workspace --all-targets -- --deny warnings
+ruff format --check
+ruff check

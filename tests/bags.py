@@ -1,0 +1,75 @@
+"""Bags through Python's `rosbags`, which shares no code with Floret."""
+
+import io
+import struct
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image
+from rosbags.highlevel import AnyReader
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
+
+TYPES = get_typestore(Stores.ROS2_JAZZY)
+COLOR = "/camera/camera/color/image_raw"
+DEPTH = "/camera/camera/aligned_depth_to_color/image_raw"
+
+
+def read_drive(folder):
+    """(topic, time in ns, message) for each message, decoded by the definitions in the bag."""
+    with AnyReader([folder]) as reader:
+        messages = reader.messages()
+        return [(c.topic, ns, reader.deserialize(raw, c.msgtype)) for c, ns, raw in messages]
+
+
+def write_bag(folder, drive):
+    with Writer(folder, version=9, storage_plugin=StoragePlugin.MCAP) as writer:
+        connections = {}
+        for topic, ns, message in drive:
+            kind = message.__msgtype__
+            if topic not in connections:
+                connections[topic] = writer.add_connection(topic, kind, typestore=TYPES)
+            writer.write(connections[topic], ns, TYPES.serialize_cdr(message, kind))
+    return folder
+
+
+def rgb(image):
+    return image.data.reshape(image.height, image.width, 3)
+
+
+def depth_mm(image):
+    return image.data.view("<u2").reshape(image.height, image.width)
+
+
+def as_bgra_and_metres(topic, ns, image):
+    if topic == COLOR:
+        pixels = np.dstack([rgb(image)[..., ::-1], rgb(image)[..., 0]])
+        image = replace(image, encoding="bgra8", step=image.width * 4, data=pixels.ravel())
+    elif topic == DEPTH:
+        metres = np.where(depth_mm(image) > 0, depth_mm(image) / 1000, np.nan).astype("<f4")
+        image = replace(
+            image, encoding="32FC1", step=image.width * 4, data=metres.view("u1").ravel()
+        )
+    return topic, ns, image
+
+
+def as_compressed(topic, ns, image, float_depth=False):
+    """As image_transport's plugins write them."""
+    file = io.BytesIO()
+    if topic == COLOR:
+        topic, form = f"{topic}/compressed", "rgb8; jpeg compressed bgr8"
+        Image.fromarray(rgb(image)).save(file, "jpeg", quality=95)
+    elif topic == DEPTH:
+        counts, a, b = depth_mm(image), 10100.0, -1009.0
+        if float_depth:
+            counts = np.where(counts > 200, a * 1000 / counts.clip(1) + b, 0).clip(0).astype("u2")
+        topic = f"{topic}/compressedDepth"
+        form = "32FC1; compressedDepth png" if float_depth else "16UC1; compressedDepth"
+        file.write(struct.pack("<iff", 0, a, b))
+        png = io.BytesIO()
+        Image.fromarray(counts).save(png, "png", compress_level=1)
+        file.write(png.getvalue())
+    else:
+        return topic, ns, image
+    data = np.frombuffer(file.getvalue(), np.uint8)
+    return topic, ns, TYPES.types["sensor_msgs/msg/CompressedImage"](image.header, form, data)

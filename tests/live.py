@@ -1,0 +1,136 @@
+"""Plays a drive to the real node over ROS, as a camera, a tractor and a cutter controller would.
+
+Run it as a program to benchmark the node: `python tests/live.py BAG [LAPS]`.
+"""
+
+import os
+import signal
+import statistics
+import struct
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import rclpy
+from floret_interfaces.msg import HarvestPlan
+from nav_msgs.msg import Odometry
+from rclpy.executors import SingleThreadedExecutor
+from sensor_msgs.msg import CameraInfo, Image
+from std_srvs.srv import SetBool
+
+from bags import COLOR, DEPTH, TYPES, read_drive
+from programs import BUILT
+
+# Both ends read these when they start. LOCALHOST would add a transport on every interface.
+os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(Path(__file__).with_name("loopback.xml"))
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SYSTEM_DEFAULT"
+os.environ["ROS_DOMAIN_ID"] = str(60 + os.getpid() % 40)
+for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "FASTDDS_DEFAULT_PROFILES_FILE"):
+    os.environ.pop(name, None)
+
+TOPICS = {
+    COLOR: Image,
+    DEPTH: Image,
+    "/camera/camera/color/camera_info": CameraInfo,
+    "/odom": Odometry,
+}
+
+
+class Tractor:
+    def __init__(self, process):
+        self.process = process
+        self.node = rclpy.create_node("tractor")
+        self.executor = SingleThreadedExecutor()
+        self.executor.add_node(self.node)
+        self.plans = []
+        self.node.create_subscription(HarvestPlan, "/floret/plan", self.plans.append, 1000)
+        self.publishers = {t: self.node.create_publisher(kind, t, 5) for t, kind in TOPICS.items()}
+        self.arming = self.node.create_client(SetBool, "/floret/arm")
+        self.wait_for(lambda: all(p.get_subscription_count() for p in self.publishers.values()))
+        self.wait_for(lambda: self.plans and self.arming.service_is_ready())
+
+    def wait_for(self, condition):
+        deadline = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < deadline, "the node did not answer"
+            self.executor.spin_once(timeout_sec=0.02)
+
+    def idle(self, until_ns):
+        while (left_ns := until_ns - time.time_ns()) > 0:
+            self.executor.spin_once(timeout_sec=left_ns / 1e9)
+
+    def arm(self, armed=True):
+        answer = self.arming.call_async(SetBool.Request(data=armed))
+        self.wait_for(answer.done)
+        return answer.result()
+
+    def play(self, drive, laps=1):
+        """Publishes in real time, restamped to now. Each lap carries on along the row."""
+        first_ns, last_ns = drive[0][1], drive[-1][1]
+        lap_m = drive[-1][2].pose.pose.position.x - drive[0][2].pose.pose.position.x
+        serialised = [bytearray(TYPES.serialize_cdr(m, m.__msgtype__)) for _, _, m in drive]
+        shift_ns, colors_ns = time.time_ns() + 50_000_000 - first_ns, []
+        for lap in range(laps):
+            for (topic, ns, message), raw in zip(drive, serialised, strict=True):
+                if lap and topic == "/odom":
+                    raw = bytearray(moved(message, lap * lap_m))
+                stamp_ns = ns + shift_ns + lap * (last_ns - first_ns)
+                struct.pack_into("<iI", raw, 4, *divmod(stamp_ns, 10**9))
+                payload = bytes(raw)
+                self.idle(stamp_ns)
+                self.publishers[topic].publish(payload)
+                colors_ns += [stamp_ns] * (topic == COLOR)
+        return colors_ns
+
+
+def moved(odometry, along_m):
+    pose = odometry.pose.pose
+    pose = replace(pose, position=replace(pose.position, x=pose.position.x + along_m))
+    odometry = replace(odometry, pose=replace(odometry.pose, pose=pose))
+    return TYPES.serialize_cdr(odometry, odometry.__msgtype__)
+
+
+def nanoseconds(stamp):
+    return stamp.sec * 10**9 + stamp.nanosec
+
+
+@contextmanager
+def running_node(*ros_arguments):
+    process = subprocess.Popen([BUILT / "floret-node", "--ros-args", *map(str, ros_arguments)])
+    rclpy.init()
+    try:
+        yield Tractor(process)
+    finally:
+        process.send_signal(signal.SIGINT)
+        rclpy.try_shutdown()
+        try:
+            process.wait(timeout=10)
+        finally:
+            process.kill()
+
+
+def benchmark(bag, laps):
+    with running_node("--params-file", bag / "params.yaml") as tractor:
+        tractor.arm()
+        colors_ns = tractor.play(read_drive(bag), laps)
+        tractor.idle(time.time_ns() + 300_000_000)
+        last, sent = tractor.plans[-1], len(colors_ns)
+        status = Path(f"/proc/{tractor.process.pid}/status").read_text()
+    print(f"{sent} frames sent, {last.frames_received} received, {last.frames_processed} processed")
+    print(f"processed: {last.frames_processed / sent:.2%}")
+    print("peak memory:", status.split("VmHWM:")[1].splitlines()[0].strip())
+    answers = {plan.frames_processed: plan for plan in reversed(tractor.plans)}
+    delays_ms = [
+        (nanoseconds(plan.header.stamp) - colors_ns[plan.frames_received - 1]) / 1e6
+        for count, plan in answers.items()
+        if count
+    ]
+    percentiles = statistics.quantiles(delays_ms, n=100)
+    print(f"exposure to plan: median {percentiles[49]:.1f} ms, p99 {percentiles[98]:.1f} ms")
+
+
+if __name__ == "__main__":
+    benchmark(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 1)

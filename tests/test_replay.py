@@ -1,0 +1,143 @@
+import json
+import shutil
+from dataclasses import replace
+from functools import partial
+
+import pytest
+
+from bags import COLOR, DEPTH, as_bgra_and_metres, as_compressed, write_bag
+from programs import floret, json_lines, nearest, replay, table
+
+
+@pytest.fixture(scope="module")
+def short(drive):
+    """The first two seconds: four messages a frame, after the first odometry."""
+    return drive[: 1 + 4 * 60]
+
+
+@pytest.fixture(scope="module")
+def short_bag(short, tmp_path_factory):
+    return write_bag(tmp_path_factory.mktemp("short") / "bag", short)
+
+
+def sizes_mm(heads):
+    return [float(head["diameter_mm"]) for head in heads]
+
+
+def test_every_head_is_found_once_and_sized(results, truth, drive):
+    heads = table(results / "heads.csv")
+    assert ",".join(heads[0]).startswith(
+        "id,x_m,y_m,z_m,diameter_mm,diameter_sd_mm,mass_g,decision"
+    )
+    real = [nearest(truth, float(head["x_m"]), float(head["y_m"])) for head in heads]
+    assert real == truth
+    errors_mm = [abs(a - b) for a, b in zip(sizes_mm(heads), sizes_mm(real), strict=True)]
+    assert sum(errors_mm) / len(errors_mm) < 4
+
+    summary = json.loads((results / "summary.json").read_text())
+    stamps_ns = [ns for topic, ns, _ in drive if topic == COLOR]
+    cut = [head for head in heads if head["decision"] == "cut"]
+    counts = [summary[key] for key in ("frames", "heads", "targets", "faults")]
+    assert counts == [len(stamps_ns), len(heads), len(cut), []]
+    assert summary["cut_mass_g"] == pytest.approx(sum(float(head["mass_g"]) for head in cut))
+    lines = json_lines((results / "detections.jsonl").read_text())
+    assert [line["stamp_ns"] for line in lines] == stamps_ns
+    assert (results / "report.html").read_text().count("data:image/jpeg") == len(heads)
+
+
+def test_a_bag_from_rosbags_and_saved_detections_give_the_same_bytes(drive, results, tmp_path):
+    bag, expected = write_bag(tmp_path / "bag", drive), (results / "heads.csv").read_bytes()
+    replay(bag, tmp_path / "a", "--set", "detector.threads=1")
+    assert (tmp_path / "a/heads.csv").read_bytes() == expected
+    no_runtime = {"ORT_DYLIB_PATH": "absent.so"}
+    options = ["--out", tmp_path / "b", "--detections", results / "detections.jsonl"]
+    floret("replay", bag, *options, env=no_runtime)
+    assert (tmp_path / "b/heads.csv").read_bytes() == expected
+
+
+def test_plain_boxes_from_another_detector_are_sized_and_its_names_stay_text(
+    simulated, truth, tmp_path
+):
+    with open(tmp_path / "boxes.jsonl", "w") as file:
+        for line in json_lines((simulated / "truth.jsonl").read_text()):
+            boxes = [{"box": head["box"], "score": 0.9, "class": "=1+1"} for head in line["heads"]]
+            print(json.dumps({"stamp_ns": line["stamp_ns"], "detections": boxes}), file=file)
+    options = ["--detections", tmp_path / "boxes.jsonl", "--set", "grade.names=[<b>,<b>,<b>]"]
+    heads, _ = replay(simulated, tmp_path / "out", *options)
+    errors_mm = [abs(a - b) for a, b in zip(sizes_mm(heads), sizes_mm(truth), strict=True)]
+    assert sum(errors_mm) / len(errors_mm) < 6
+    assert {head["class"] for head in heads} == {"'=1+1"}
+    assert "grade &lt;b&gt;" in (tmp_path / "out/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("convert", "tolerance_mm"),
+    [(as_bgra_and_metres, 0.2), (as_compressed, 3), (partial(as_compressed, float_depth=True), 3)],
+)
+def test_other_encodings_give_the_same_sizes(short, short_bag, tmp_path, convert, tolerance_mm):
+    expected, _ = replay(short_bag, tmp_path / "raw")
+    heads, _ = replay(write_bag(tmp_path / "bag", [convert(*m) for m in short]), tmp_path / "out")
+    assert len(expected) >= 3
+    assert sizes_mm(heads) == pytest.approx(sizes_mm(expected), abs=tolerance_mm)
+
+
+def test_an_older_drivers_topic_names_and_twelve_splits_need_no_setting(short, short_bag, tmp_path):
+    renamed = [(topic.replace("/camera/camera", "/camera"), ns, m) for topic, ns, m in short]
+    (tmp_path / "splits").mkdir()
+    for index in range(12):
+        part = write_bag(tmp_path / f"part{index}", renamed[index * 21 : index * 21 + 21])
+        next(part.glob("*.mcap")).rename(tmp_path / f"splits/row_{index}.mcap")
+    assert replay(tmp_path / "splits", tmp_path / "a")[0] == replay(short_bag, tmp_path / "b")[0]
+
+
+def test_a_bag_cut_short_plays_what_it_has(short_bag, tmp_path):
+    whole = next(short_bag.glob("*.mcap")).read_bytes()
+    (tmp_path / "cut.mcap").write_bytes(whole[: len(whole) // 2])
+    assert "cut short" in floret("replay", tmp_path / "cut.mcap", "--out", tmp_path).stderr
+    assert 28 <= json.loads((tmp_path / "summary.json").read_text())["frames"] <= 30
+
+
+def test_a_gap_in_the_frames_is_a_fault_with_its_times(short, tmp_path):
+    first_ns = next(ns for topic, ns, _ in short if topic == COLOR)
+    kept = [m for m in short if m[0] != DEPTH or not 0.51 < (m[1] - first_ns) / 1e9 < 0.99]
+    _, summary = replay(write_bag(tmp_path / "bag", kept), tmp_path / "out")
+    times = {"start_s": pytest.approx(0.5, abs=0.01), "end_s": pytest.approx(1, abs=0.01)}
+    assert summary["faults"] == [{"kind": "frames_missing", **times}]
+
+
+def unaligned(topic, ns, message):
+    if topic == DEPTH:
+        message = replace(message, header=replace(message.header, frame_id="depth_optical"))
+    return topic, ns, message
+
+
+def odometry_an_hour_out(topic, ns, message):
+    if topic == "/odom":
+        stamp = replace(message.header.stamp, sec=message.header.stamp.sec - 3600)
+        message = replace(message, header=replace(message.header, stamp=stamp))
+    return topic, ns, message
+
+
+@pytest.mark.parametrize(
+    ("spoil", "hint"),
+    [
+        (unaligned, "enable depth alignment"),
+        (odometry_an_hour_out, "same clock"),
+        (lambda topic, *rest: (topic.replace("odom", "wheels"), *rest), "one of: /wheels"),
+    ],
+)
+def test_a_bag_that_cannot_give_heads_fails_and_keeps_the_last_result(
+    short, results, tmp_path, spoil, hint
+):
+    out = shutil.copytree(results, tmp_path / "out")
+    bag = write_bag(tmp_path / "bag", [spoil(*message) for message in short[:41]])
+    assert hint in floret("replay", bag, "--out", out, exit_code=1).stderr
+    files = lambda folder: {path.name: path.read_bytes() for path in folder.iterdir()}  # noqa: E731
+    assert files(out) == files(results)
+
+
+def test_simulate_repeats_exactly_and_never_overwrites_a_recording(short_bag, tmp_path):
+    for name in "ab":
+        floret("simulate", "--seed", 5, "--plants", 1, "--out", tmp_path / name)
+    assert (tmp_path / "a/bag_0.mcap").read_bytes() == (tmp_path / "b/bag_0.mcap").read_bytes()
+    assert "real recording" in floret("simulate", "--out", short_bag, exit_code=1).stderr
