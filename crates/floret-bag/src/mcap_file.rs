@@ -130,6 +130,11 @@ fn read_summary(file: &mut File) -> McapResult<Option<Summary>> {
     Ok(reader.finish())
 }
 
+fn starts_with_zeros(path: &Path) -> bool {
+    let mut magic = [1; 8];
+    File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == [0; 8]
+}
+
 /// Visits every complete message in file order, and says whether the file was cut short.
 fn scan<E: From<BagError>>(
     path: &Path,
@@ -148,6 +153,8 @@ fn scan<E: From<BagError>>(
             }
             Ok(MessageReadEvent::Message(message)) => visit(message)?,
             Err(McapError::UnexpectedEof) => return Ok(true),
+            // A power cut can leave the newest split full of zeros.
+            Err(McapError::BadMagic) if starts_with_zeros(path) => return Ok(true),
             Err(error) => return Err(BagError::mcap(path)(error).into()),
         }
     }

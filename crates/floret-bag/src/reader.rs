@@ -24,6 +24,10 @@ impl Bag {
             vec![path.into()]
         };
         paths.retain(|path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("mcap")));
+        // macOS leaves a hidden twin beside each file that it copies.
+        paths.retain(|path| {
+            !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"._"))
+        });
         if paths.is_empty() {
             return Err(BagError::NoMcap(path.into()));
         }

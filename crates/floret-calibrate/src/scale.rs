@@ -2,6 +2,8 @@
 
 /// Twenty heads are asked for; a few of them may have gone unsized.
 pub const LEAST_HEADS: usize = 15;
+/// Past this, the correction is as likely to do harm as good.
+pub const MOST_STANDARD_ERROR: f64 = 0.02;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Scale {

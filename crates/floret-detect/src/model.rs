@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use floret_core::detection::PixelBox;
+use floret_core::detection::{PixelBox, is_head_class};
 use floret_core::params::Device;
 use ort::session::Session;
 use ort::value::{Outlet, TensorElementType};
@@ -74,10 +74,9 @@ impl Layout {
         }
         let class_names: Vec<String> =
             names.map_or(vec!["broccoli".into()], |names| names.into_values().collect());
-        // A COCO model would otherwise send the knife after people and apples.
-        let is_coco = class_names.iter().any(|name| name == "person");
-        let head_classes =
-            (0..class_names.len()).filter(|i| !is_coco || class_names[*i] == "broccoli").collect();
+        let head_classes = (0..class_names.len())
+            .filter(|i| is_head_class(&class_names[*i], &class_names))
+            .collect();
         Ok(Self { height_px, width_px, class_names, head_classes })
     }
 

@@ -5,9 +5,11 @@
 /// A title block is never longer than this.
 const MOST_TITLE_ROWS: usize = 50;
 const BLANKS: [&str; 10] = ["", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"];
-/// Spreadsheets put these under the data, and they are not heads.
-const FOOTERS: [&str; 9] =
-    ["total", "totals", "grandtotal", "subtotal", "sum", "mean", "average", "median", "count"];
+/// Rows that start with one of these words sum up the data, and are not heads.
+const FOOTERS: [&str; 16] = [
+    "total", "totals", "grand", "subtotal", "sum", "mean", "average", "avg", "median", "count",
+    "sd", "std", "stdev", "standard", "min", "max",
+];
 
 /// What a column holds, the names that it goes by, and the factor from each one's unit.
 pub struct Quantity {
@@ -53,6 +55,8 @@ pub enum TableError {
         "line {0} has more cells than the header; with decimal commas, separate cells by semicolons"
     )]
     Ragged(u64),
+    #[error("line {0} opens a quote that takes in the rows after it; close or remove it")]
+    OpenQuote(u64),
     #[error("line {line}: {column} is {text:?}, {problem}")]
     Cell { line: u64, column: &'static str, text: String, problem: String },
 }
@@ -61,7 +65,8 @@ pub struct Table {
     header: Vec<String>,
     /// Each with its line in the file.
     rows: Vec<(u64, csv::StringRecord)>,
-    has_decimal_commas: bool,
+    /// The marks that nothing in the sheet shows to be its decimal mark.
+    doubtful_marks: &'static str,
 }
 
 impl Table {
@@ -78,32 +83,56 @@ impl Table {
                     header.len() > 1 && (has(&DIAMETER_MM) || has(&LONGEST_MM) && has(&SHORTEST_MM))
                 },
             )?;
-            Some((header, records))
+            Some((header, records, delimiter))
         });
-        let (header, records) = found.ok_or(TableError::NoHeader)?;
+        let (header, records, delimiter) = found.ok_or(TableError::NoHeader)?;
         let mut rows = Vec::new();
         for record in records {
             let (cells, line) = (keys(&record), record.position().map_or(0, csv::Position::line));
             let is_comment = record.get(0).is_some_and(|cell| cell.starts_with("# "));
-            let is_footer = cells
+            let first_word = record
                 .iter()
-                .find(|cell| !cell.is_empty())
-                .is_none_or(|cell| FOOTERS.contains(&cell.as_str()));
-            if is_comment || is_footer || cells == header {
+                .flat_map(|cell| cell.split([' ', '.']))
+                .map(key)
+                .find(|word| !word.is_empty());
+            let is_units = cells.iter().any(|cell| ["mm", "cm"].contains(&cell.as_str()))
+                && !cells.concat().contains(char::is_numeric);
+            if is_comment
+                || is_units
+                || first_word.is_none_or(|word| FOOTERS.contains(&word.as_str()))
+                || cells == header
+            {
                 continue;
+            }
+            let swallows_a_row = |cell: &str| {
+                cell.lines().skip(1).any(|text| {
+                    text.split(char::from(delimiter))
+                        .any(|part| part.trim().replace(',', ".").parse::<f64>().is_ok())
+                })
+            };
+            if record.iter().any(swallows_a_row) {
+                return Err(TableError::OpenQuote(line));
             }
             if cells.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
                 return Err(TableError::Ragged(line));
             }
             rows.push((line, record));
         }
-        let is_decimal_comma = |cell: &str| {
-            cell.contains(',')
-                && !could_be_thousands(cell, ',')
-                && cell.replace(',', ".").parse::<f64>().is_ok()
+        let is_decimal = |mark: char| {
+            let shows_it = |cell: &str| {
+                cell.contains(mark)
+                    && !could_be_thousands(cell, mark)
+                    && cell.replace(',', ".").parse::<f64>().is_ok()
+            };
+            rows.iter().any(|(_, record)| record.iter().any(shows_it))
         };
-        let has_decimal_commas = rows.iter().any(|(_, record)| record.iter().any(is_decimal_comma));
-        Ok(Self { header, rows, has_decimal_commas })
+        // Semicolons come from places that write 1.050 for a thousand and fifty.
+        let doubtful_marks = match (is_decimal(','), delimiter != b';' || is_decimal('.')) {
+            (true, _) => ".",
+            (false, true) => ",",
+            (false, false) => ".,",
+        };
+        Ok(Self { header, rows, doubtful_marks })
     }
 
     pub fn has(&self, quantity: &Quantity) -> bool {
@@ -152,7 +181,7 @@ impl Table {
             return Ok(None);
         }
         let text = text.trim_end_matches(unit).trim().trim_matches(['"', '\'']);
-        if could_be_thousands(text, if self.has_decimal_commas { '.' } else { ',' }) {
+        if self.doubtful_marks.chars().any(|mark| could_be_thousands(text, mark)) {
             return Err(
                 "which could be thousands or a decimal; save it without a thousands separator",
             );
@@ -214,9 +243,9 @@ mod tests {
     fn a_sheet_reads_the_same_however_it_was_saved() {
         for text in [
             "diameter_mm,mass_g\n120.5,310\n150,420\n",
-            "Field 3, north end\r\n\r\nPlant;Diameter (mm);Mass [g];\r\nA;120,5;310;\r\n;;;\r\nB;150;420;\r\nTotal;270,5;730;\r\n",
+            "Field 3, north end\r\n\r\nPlant;Diameter (mm);Mass [g];\r\nA;120,5;310;\r\n;;;\r\nB;150;420;\r\nTotal weight;270,5;730;\r\nSD;20;77\r\n",
             "weight_kg\tDIAMETER CM\r0.31\t12.05\r0.42\t15",
-            "longest_mm, shortest_mm, mass_g\n125 mm, 116 mm, 310 g\n155, 145, 420\n",
+            "longest_mm, shortest_mm, mass_g\nmm, mm, g\n125 mm, 116 mm, 310 g\n155, 145, 420\n",
         ] {
             assert_eq!(read(text).unwrap(), [Some((120.5, 310.0)), Some((150.0, 420.0))], "{text}");
         }
@@ -226,6 +255,7 @@ mod tests {
     fn what_cannot_be_read_safely_is_refused_with_its_line() {
         for (rows, hint) in [
             ("120,310\n200,\"1,050\"", "line 3: mass_g is \"1,050\", which could be thousands"),
+            ("120,\"310\n150,420", "line 2 opens a quote"),
             ("120,5,310", "line 2 has more cells"),
             ("12o,310", "line 2: diameter_mm is \"12o\", which is not a number"),
             ("0.12,310", "must be from 1 to 1000"),
@@ -234,5 +264,6 @@ mod tests {
             let error = read(&format!("diameter_mm,mass_g\n{rows}")).unwrap_err().to_string();
             assert!(error.contains(hint), "{error}");
         }
+        assert!(read("diameter_mm;mass_g\n200;1.050").is_err());
     }
 }

@@ -1,13 +1,13 @@
 //! The perceiving half of the pipeline: a frame in, an observation out.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use floret_core::detection::Detection;
+use floret_core::detection::{Detection, is_head_class};
 use floret_core::image::Frame;
 use floret_core::observation::Observation;
 use floret_core::params::Params;
@@ -99,6 +99,7 @@ impl Perception {
 struct Saved {
     file: BufReader<File>,
     offsets: HashMap<i64, u64>,
+    classes: Vec<String>,
     found: usize,
     missed: usize,
 }
@@ -107,6 +108,7 @@ impl Saved {
     fn open(path: &Path) -> Result<Self> {
         let mut file = BufReader::new(File::open(path)?);
         let (mut offsets, mut offset, mut text) = (HashMap::new(), 0, String::new());
+        let (mut classes, mut farthest_px) = (BTreeSet::new(), None);
         for number in 1.. {
             text.clear();
             let length = file.read_line(&mut text).with_context(|| format!("line {number}"))?;
@@ -115,6 +117,10 @@ impl Saved {
             }
             if !text.trim().is_empty() {
                 let line = parse(&text).with_context(|| format!("line {number}"))?;
+                for Detection { class, bounds, .. } in line.detections {
+                    classes.insert(class);
+                    farthest_px = Some(bounds.x1.max(farthest_px.unwrap_or(0.0)));
+                }
                 let earlier = offsets.insert(line.stamp_ns.nanos(), offset);
                 ensure!(
                     earlier.is_none(),
@@ -123,7 +129,11 @@ impl Saved {
             }
             offset += length as u64;
         }
-        Ok(Self { file, offsets, found: 0, missed: 0 })
+        ensure!(
+            farthest_px.is_none_or(|px| px > 2.0),
+            "its boxes are fractions of the image; give them in pixels"
+        );
+        Ok(Self { file, offsets, classes: classes.into_iter().collect(), found: 0, missed: 0 })
     }
 
     fn at(&mut self, stamp: Timestamp) -> Result<Vec<Detection>> {
@@ -135,7 +145,9 @@ impl Saved {
         let mut text = String::new();
         self.file.seek(SeekFrom::Start(*offset))?;
         self.file.read_line(&mut text)?;
-        Ok(parse(&text)?.detections)
+        let mut detections = parse(&text)?.detections;
+        detections.retain(|detection| is_head_class(&detection.class, &self.classes));
+        Ok(detections)
     }
 }
 

@@ -12,9 +12,15 @@ pub struct Staging {
 }
 
 impl Staging {
+    pub const FOLDER: &str = ".floret-unfinished";
+
     pub fn new(out: &Path) -> Result<Self> {
+        // A run that was killed leaves its folder behind.
+        let _ = fs::remove_dir_all(out.join(Self::FOLDER));
         let folder = fs::create_dir_all(out)
-            .and_then(|()| tempfile::Builder::new().prefix(".unfinished-").tempdir_in(out))
+            .and_then(|()| {
+                tempfile::Builder::new().prefix(Self::FOLDER).rand_bytes(0).tempdir_in(out)
+            })
             .with_context(|| format!("cannot write to {}; choose another --out", out.display()))?;
         Ok(Self { out: out.into(), folder })
     }
@@ -24,7 +30,7 @@ impl Staging {
     }
 
     /// Removes an earlier result's file, if there is one.
-    pub(crate) fn withdraw(&self, name: &str) -> Result<()> {
+    pub fn withdraw(&self, name: &str) -> Result<()> {
         let earlier = self.out.join(name);
         Ok(if earlier.is_file() { fs::remove_file(earlier) } else { Ok(()) }?)
     }

@@ -53,6 +53,7 @@ pub fn run(
 
     let staging = Staging::new(&folder)?;
     fs::write(staging.path("sizing.svg"), draw(&pairs)?)?;
+    staging.withdraw("scale.yaml")?;
     writeln!(out, "plot: {}", folder.join("sizing.svg").display())?;
     match scale::fit(
         &pairs.iter().map(|pair| [pair.estimated_mm, pair.measured_mm]).collect::<Vec<_>>(),
@@ -65,7 +66,9 @@ pub fn run(
         Some(fit) => {
             let factor = fit.factor * scale_in_force(&heads.with_file_name("summary.json"))?;
             writeln!(out, "fitted sizing.scale: {factor:.4} +/- {:.4}", fit.standard_error)?;
-            if Params::default().with([("sizing.scale".into(), Value::Number(factor))]).is_ok() {
+            let in_range =
+                Params::default().with([("sizing.scale".into(), Value::Number(factor))]).is_ok();
+            if in_range && fit.standard_error < scale::MOST_STANDARD_ERROR {
                 fs::write(
                     staging.path("scale.yaml"),
                     settings::file_setting("sizing.scale", &format!("{factor:.4}")),
@@ -78,7 +81,7 @@ pub fn run(
             } else {
                 writeln!(
                     out,
-                    "that is too far from 1 to apply; check the sheet's ids and unit, and the calibration"
+                    "that is too uncertain or too far from 1 to apply; check the sheet's ids and unit, and the calibration"
                 )?;
             }
         }

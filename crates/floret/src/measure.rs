@@ -58,8 +58,8 @@ enum Scale {
 
 #[derive(Deserialize)]
 struct CameraFile {
-    width: u32,
-    height: u32,
+    width: f64,
+    height: f64,
     fx: f64,
     fy: f64,
     cx: f64,
@@ -157,7 +157,7 @@ fn read_frame(color: ColorImage, depth_path: &Path, camera_path: &Path) -> Resul
         );
         let CameraFile { width, height, fx, fy, cx, cy, distortion, .. } = camera;
         Ok((
-            Intrinsics::new([width, height], [fx, fy], [cx, cy], &distortion)?
+            Intrinsics::new([width as u32, height as u32], [fx, fy], [cx, cy], &distortion)?
                 .resized(color.size_px())?,
             scale_m,
         ))

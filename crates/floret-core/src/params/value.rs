@@ -67,7 +67,7 @@ macro_rules! plain_settings {
 
 plain_settings! {
     bool: Flag, "true or false";
-    f64: Number, "a number";
+    f64: Number, "a number, without quotes";
     String: Text, "text";
 }
 
