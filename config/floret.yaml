@@ -7,10 +7,16 @@
     topics.depth: "/camera/camera/aligned_depth_to_color/image_raw"
     # The colour camera's calibration.
     topics.camera_info: "/camera/camera/color/camera_info"
-    # `nav_msgs/Odometry` that gives the pose of `base_link`.
+    # `nav_msgs/Odometry`. Without it, the pose comes from `/tf`, then from `topics.speed`.
     topics.odometry: "/odom"
+    # A `std_msgs/Float64` of the forward speed in metres a second.
+    topics.speed: "/speed"
     # Subscribe to the images reliably, as the RealSense driver publishes them. Turn it off for a best-effort publisher.
     topics.reliable_images: true
+    # The frame that `/tf` gives the machine's pose in.
+    frames.ground: "odom"
+    # The frame that is fixed to the implement, which `mount.*` is measured in.
+    frames.machine: "base_link"
     # The colour lens above the ground. The node refuses to arm until this is set; until then, 1 m stands in.
     # mount.height_m: 1.0
     # The lens ahead of `base_link`.
@@ -27,6 +33,8 @@
     roi.width_fraction: 0.5
     # A head farther than this to either side of the camera belongs to another row.
     roi.corridor_half_width_m: 0.25
+    # A picture that is white where the camera sees the machine. Heads and motion are not looked for there. Empty excludes nothing.
+    roi.exclusion_mask: ""
     # A crown lower than this is left. Applies once `mount.height_m` is set.
     roi.min_crown_height_m: 0.1
     # An ONNX export of YOLOv8. Empty selects the built-in starter model.
@@ -37,6 +45,14 @@
     detector.min_score: 0.4
     # CPU threads for one inference.
     detector.threads: 2.0
+    # Measure motion in the pictures. Off, odometry is needed and is believed as it is.
+    motion.use_pictures: true
+    # Added to a frame's stamp to get odometry's time. Up to 0.2 s more is found while driving.
+    motion.clock_offset_s: 0.0
+    # What matches a sighting to a head: `position`, `appearance` or `both`.
+    tracking.cues: "both"
+    # The error of one frame's pose that does not carry over to the next, such as shake.
+    tracking.pose_sd_m: 0.006
     # Multiplies every diameter. `floret eval sizing` fits it to caliper measurements.
     sizing.scale: 1.0
     # Narrower heads are left to grow.
@@ -63,5 +79,7 @@
     mass.model: ""
     # How far the knife follows behind the camera.
     cutter.distance_m: 1.5
+    # A target is withdrawn if the pose has drifted by more than this deviation since it was seen.
+    cutter.tolerance_m: 0.04
     # How far below the top of the crown the stem is cut.
     cutter.stem_length_m: 0.15

@@ -2,5 +2,6 @@
 # The Rust tests, then the built programs as their users call them.
 set -euo pipefail
 
-cargo test --release --locked --workspace --lib --tests
+# The ignored tests are those that need real data.
+cargo test --release --locked --workspace --lib --tests -- ${FLORET_TEST_DATA:+--include-ignored}
 python -m pytest "$@"

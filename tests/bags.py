@@ -73,3 +73,20 @@ def as_compressed(topic, ns, image, float_depth=False):
         return topic, ns, image
     data = np.frombuffer(file.getvalue(), np.uint8)
     return topic, ns, TYPES.types["sensor_msgs/msg/CompressedImage"](image.header, form, data)
+
+
+def as_tf(topic, ns, odometry):
+    if topic != "/odom":
+        return topic, ns, odometry
+    make, pose = TYPES.types, odometry.pose.pose
+    shift = make["geometry_msgs/msg/Vector3"](pose.position.x, pose.position.y, pose.position.z)
+    transform = make["geometry_msgs/msg/Transform"](shift, pose.orientation)
+    link = make["geometry_msgs/msg/TransformStamped"](odometry.header, "base_link", transform)
+    return "/tf", ns, make["tf2_msgs/msg/TFMessage"]([link])
+
+
+def as_speed(topic, ns, message):
+    """The nominal 3 km/h, blind to the surges."""
+    if topic != "/odom":
+        return topic, ns, message
+    return "/speed", ns, TYPES.types["std_msgs/msg/Float64"](3 / 3.6)

@@ -67,18 +67,24 @@ class Tractor:
         self.wait_for(answer.done)
         return answer.result()
 
+    def publish_on(self, topic, kind):
+        self.publishers[topic] = self.node.create_publisher(kind, topic, 5)
+        self.wait_for(self.publishers[topic].get_subscription_count)
+
     def play(self, drive, laps=1):
         """Publishes in real time, restamped to now. Each lap carries on along the row."""
         first_ns, last_ns = drive[0][1], drive[-1][1]
-        lap_m = drive[-1][2].pose.pose.position.x - drive[0][2].pose.pose.position.x
         serialised = [bytearray(TYPES.serialize_cdr(m, m.__msgtype__)) for _, _, m in drive]
         shift_ns, colors_ns = time.time_ns() + 50_000_000 - first_ns, []
         for lap in range(laps):
             for (topic, ns, message), raw in zip(drive, serialised, strict=True):
                 if lap and topic == "/odom":
-                    raw = bytearray(moved(message, lap * lap_m))
+                    raw = bytearray(
+                        moved(message, lap * (along_m(drive[-1][2]) - along_m(drive[0][2])))
+                    )
                 stamp_ns = ns + shift_ns + lap * (last_ns - first_ns)
-                struct.pack_into("<iI", raw, 4, *divmod(stamp_ns, 10**9))
+                # The first header follows the CDR preamble and, in TF, a count.
+                struct.pack_into("<iI", raw, 8 if topic == "/tf" else 4, *divmod(stamp_ns, 10**9))
                 payload = bytes(raw)
                 self.idle(stamp_ns)
                 self.publishers[topic].publish(payload)
@@ -86,9 +92,13 @@ class Tractor:
         return colors_ns
 
 
-def moved(odometry, along_m):
+def along_m(odometry):
+    return odometry.pose.pose.position.x
+
+
+def moved(odometry, by_m):
     pose = odometry.pose.pose
-    pose = replace(pose, position=replace(pose.position, x=pose.position.x + along_m))
+    pose = replace(pose, position=replace(pose.position, x=pose.position.x + by_m))
     odometry = replace(odometry, pose=replace(odometry.pose, pose=pose))
     return TYPES.serialize_cdr(odometry, odometry.__msgtype__)
 

@@ -4,8 +4,9 @@ import time
 from pathlib import Path
 
 import pytest
+from tf2_msgs.msg import TFMessage
 
-from bags import write_bag
+from bags import as_tf, write_bag
 from live import nanoseconds, running_node
 from programs import BUILT, nearest, replay
 
@@ -50,6 +51,20 @@ def test_each_ripe_head_is_targeted_once_live_and_a_bag_of_the_drive_agrees(driv
         # A loaded machine may drop a live frame or two.
         tolerance_mm = float(head["diameter_sd_mm"])
         assert hit[id_].diameter_mm == pytest.approx(float(head["diameter_mm"]), abs=tolerance_mm)
+
+
+@pytest.mark.parametrize(("source", "frame"), [("tf", "odom"), ("pictures", "floret_ground")])
+def test_the_node_gives_targets_with_no_odometry_topic(drive, truth, source, frame):
+    messages = [as_tf(*message) for message in drive]
+    with running_node("-p", "mount.height_m:=1") as tractor:
+        tractor.publish_on("/tf", TFMessage)
+        tractor.arm()
+        tractor.play([m for m in messages if source == "tf" or m[0] != "/tf"])
+        tractor.idle(time.time_ns() + 100_000_000)
+    plans = [plan for plan in tractor.plans if plan.targets]
+    assert {plan.header.frame_id for plan in plans} == {frame}
+    ripe = sum(100 <= float(head["diameter_mm"]) <= 200 for head in truth)
+    assert len({target.head_id for plan in plans for target in plan.targets}) == ripe
 
 
 def test_with_no_mount_the_node_measures_but_will_not_arm(drive):

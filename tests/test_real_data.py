@@ -5,6 +5,7 @@
 
 import contextlib
 import io
+import json
 import re
 
 import numpy as np
@@ -174,3 +175,13 @@ def test_mass_errors_are_within_a_tenth_of_scikit_learns(data, tmp_path, name):
 def test_a_table_that_lacks_a_needed_column_is_refused(data, tmp_path, name, hint):
     done = floret("mass", "fit", data / f"mass/{name}.csv", "--out", tmp_path, exit_code=1)
     assert hint in done.stderr and name in done.stderr
+
+
+def test_tracking_metrics_equal_trackevals(data):
+    names = ["TUD-Campus", "TUD-Stadtmitte"]
+    files = [data / "mot" / name / file for name in names for file in ("test.txt", "gt.txt")]
+    lines = json_lines(floret("eval", "tracking", *files, "--json").stdout)
+    expected = json.loads((data / "mot/expected.json").read_text())
+    for line, name in zip(lines, [*names, "COMBINED"], strict=True):
+        for metric in ("HOTA", "DetA", "AssA", "LocA", "MOTA", "IDF1", "IDSW"):
+            assert line[metric] == pytest.approx(expected[name][metric], abs=2e-6), (name, metric)

@@ -4,8 +4,9 @@ from dataclasses import replace
 from functools import partial
 
 import pytest
+from PIL import Image
 
-from bags import COLOR, DEPTH, as_bgra_and_metres, as_compressed, write_bag
+from bags import COLOR, DEPTH, as_bgra_and_metres, as_compressed, as_speed, as_tf, write_bag
 from programs import floret, json_lines, nearest, replay, table
 
 
@@ -111,6 +112,11 @@ def unaligned(topic, ns, message):
     return topic, ns, message
 
 
+def unstamped(topic, ns, message):
+    stamp = replace(message.header.stamp, sec=0, nanosec=0)
+    return topic, ns, replace(message, header=replace(message.header, stamp=stamp))
+
+
 def odometry_an_hour_out(topic, ns, message):
     if topic == "/odom":
         stamp = replace(message.header.stamp, sec=message.header.stamp.sec - 3600)
@@ -122,8 +128,8 @@ def odometry_an_hour_out(topic, ns, message):
     ("spoil", "hint"),
     [
         (unaligned, "enable depth alignment"),
-        (odometry_an_hour_out, "same clock"),
-        (lambda topic, *rest: (topic.replace("odom", "wheels"), *rest), "one of: /wheels"),
+        (unstamped, "stamps are zero"),
+        (lambda topic, *rest: (topic.replace("color/image", "rgb/image"), *rest), "one of: "),
     ],
 )
 def test_a_bag_that_cannot_give_heads_fails_and_keeps_the_last_result(
@@ -134,6 +140,46 @@ def test_a_bag_that_cannot_give_heads_fails_and_keeps_the_last_result(
     assert hint in floret("replay", bag, "--out", out, exit_code=1).stderr
     files = lambda folder: {path.name: path.read_bytes() for path in folder.iterdir()}  # noqa: E731
     assert files(out) == files(results)
+
+
+@pytest.mark.parametrize(
+    ("convert", "said"),
+    [
+        (as_tf, "poses from Tf"),
+        (as_speed, "poses from Speed"),
+        (lambda topic, *rest: (topic.replace("odom", "wheels"), *rest), "from the pictures"),
+        (odometry_an_hour_out, "clocks_disagree, by -3600.0"),
+    ],
+)
+def test_every_source_of_motion_gives_the_same_heads(short, short_bag, tmp_path, convert, said):
+    def places_m(heads):
+        return [float(head["x_m"]) - float(heads[0]["x_m"]) for head in heads]
+
+    expected, _ = replay(short_bag, tmp_path / "odometry")
+    done = floret(
+        "replay", write_bag(tmp_path / "bag", [convert(*m) for m in short]), "--out", tmp_path
+    )
+    heads = table(tmp_path / "heads.csv")
+    assert said in done.stdout + done.stderr
+    assert [head["decision"] for head in heads] == [head["decision"] for head in expected]
+    assert places_m(heads) == pytest.approx(places_m(expected), abs=0.03)
+
+
+def test_an_exclusion_mask_hides_heads_and_leaves_motion_to_the_rest(short_bag, tmp_path):
+    mask = Image.new("L", (16, 9))
+    mask.paste(255, (4, 0, 12, 9))
+    mask.save(tmp_path / "mask.png")
+    options = ["--set", f"roi.exclusion_mask={tmp_path / 'mask.png'}"]
+    heads, summary = replay(short_bag, tmp_path / "out", *options)
+    assert heads == [] and 0 < abs(summary["status"]["odometry_scale"] - 1) < 0.03
+
+
+def test_a_simulated_run_is_scored_for_tracking_and_harvest(simulated, results, truth):
+    tracking = json.loads(floret("eval", "tracking", results, simulated, "--json").stdout)
+    assert tracking["IDSW"] == 0 and tracking["HOTA"] > 0.7
+    harvest = json.loads(floret("eval", "harvest", results, simulated, "--json").stdout)
+    ripe = sum(100 <= float(head["diameter_mm"]) <= 200 for head in truth)
+    assert [harvest[key] for key in ("found", "doubled", "right_cuts")] == [len(truth), 0, ripe]
 
 
 def test_simulate_repeats_exactly_and_never_overwrites_a_recording(short_bag, tmp_path):

@@ -11,6 +11,8 @@ import onnx
 import onnxslim
 import torch
 from onnxruntime import quantization
+from torch import Tensor, nn
+from torchvision.ops import roi_align
 
 from network import CLASS_NAMES, Network
 from photos import Pixels
@@ -19,6 +21,8 @@ from tiles import Tiles
 # Height and width for the central half of a 16:9 image. The graph takes any multiples of 32.
 INPUT_PX = [256, 224]
 CALIBRATION_TILES = 256
+WHITENING_TILES = 600
+APPEARANCE_CHANNELS = 48
 
 
 class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
@@ -31,17 +35,44 @@ class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
         return next(self.inputs, None)
 
 
-def export_float(checkpoint: Path, path: Path) -> None:
+class Exported(nn.Module):
+    """The network, with its features whitened over heads. What all heads share then cancels, and
+    the cosine between two heads' features measures what they do not."""
+
+    def __init__(self, network: Network, tiles: Tiles) -> None:
+        super().__init__()
+        self.network = network.eval()
+        means = torch.cat([self.head_means(tiles, seed) for seed in range(WHITENING_TILES)])
+        variances, axes = torch.linalg.eigh(means.T.cov())
+        weights = (axes / variances.sqrt())[:, -APPEARANCE_CHANNELS:].T
+        self.whiten = nn.Conv2d(weights.shape[1], APPEARANCE_CHANNELS, 1)
+        state = {"weight": weights[..., None, None], "bias": -weights @ means.mean(0)}
+        self.whiten.load_state_dict(state)
+
+    @torch.no_grad()
+    def head_means(self, tiles: Tiles, seed: int) -> Tensor:
+        tile = tiles.draw(random.Random(-seed))
+        features = self.network(torch.from_numpy(tile.rgb).permute(2, 0, 1)[None] / 255)[2]
+        boxes = torch.tensor([head.box() for head in tile.heads]).reshape(-1, 4).float()
+        pooled: Tensor = roi_align(features, [boxes], 2, spatial_scale=1 / 16, aligned=True)
+        return pooled.permute(0, 2, 3, 1).flatten(0, 2)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        candidates, prototypes, features = self.network(images)
+        return candidates, prototypes, self.whiten(features)
+
+
+def export_float(checkpoint: Path, tiles: Tiles, path: Path) -> None:
     network = Network(pretrained=False)
     network.load_state_dict(torch.load(checkpoint)["average"])
     torch.onnx.export(
-        network.eval(),
+        Exported(network, tiles).eval(),
         (torch.zeros(1, 3, *INPUT_PX),),
         path,
         dynamo=False,
         opset_version=17,
         input_names=["images"],
-        output_names=["output0", "output1"],
+        output_names=["output0", "output1", "appearance"],
         dynamic_axes={"images": {2: "height", 3: "width"}},
     )
     model = onnxslim.slim(onnx.load(path))
@@ -97,8 +128,8 @@ def main() -> None:
     args.out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=args.out) as staging:
         full, small = Path(staging, "broccoli-float.onnx"), Path(staging, "broccoli-int8.onnx")
-        export_float(args.checkpoint, full)
         tiles = Tiles(args.data, args.simulated)
+        export_float(args.checkpoint, tiles, full)
         quantise(full, small, (tiles.draw(random.Random(-n)).rgb for n in range(CALIBRATION_TILES)))
         for path in (full, small):
             path.replace(args.out / path.name)

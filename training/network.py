@@ -68,7 +68,8 @@ class Neck(nn.Module):
 
 
 class Network(nn.Module):
-    """In training, what Ultralytics' loss takes. Otherwise, the two outputs of its exports."""
+    """In training, what Ultralytics' loss takes. Otherwise, the two outputs of its exports,
+    and the backbone's features at stride 16, which tell one head from another."""
 
     def __init__(self, pretrained: bool) -> None:
         super().__init__()
@@ -85,6 +86,9 @@ class Network(nn.Module):
 
     def forward(self, images: Tensor) -> Any:
         backbone, neck, head = self.model
-        features, prototypes = neck(backbone(images))
+        plain = backbone(images)
+        features, prototypes = neck(plain)
         candidates: Any = Detect.forward(head, features)  # type: ignore[arg-type]
-        return candidates | {"proto": prototypes} if self.training else (candidates, prototypes)
+        if self.training:
+            return candidates | {"proto": prototypes}
+        return candidates, prototypes, plain[2]

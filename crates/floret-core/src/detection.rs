@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::image::ColorImage;
+
 /// A box in full-image pixels, counted from pixel corners: a whole image is `0, 0, width, height`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "[f32; 4]", into = "[f32; 4]")]
@@ -90,12 +92,36 @@ pub struct Detection {
     /// The visible part itself, from a model that segments.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mask: Option<Mask>,
+    /// What it looks like, from a model that says. Only the vector's direction matters.
+    #[serde(default, skip_serializing_if = "Vec::is_empty", with = "base64_cells")]
+    pub features: Vec<i8>,
 }
 
 impl Detection {
     /// A box that a person drew.
     pub fn given(bounds: PixelBox) -> Self {
-        Self { bounds, score: 1.0, class: String::new(), mask: None }
+        Self { bounds, score: 1.0, class: String::new(), mask: None, features: Vec::new() }
+    }
+}
+
+/// The parts of the picture that show the machine, for detection and motion to pass over.
+#[derive(Clone, Debug, Default)]
+pub struct Exclusion(pub Option<ColorImage>);
+
+impl Exclusion {
+    /// Drops the detections whose middles are excluded.
+    pub fn apply(&self, detections: &mut Vec<Detection>, image_px: [u32; 2]) {
+        detections.retain(|found| !self.covers(found.bounds.centre_px(), image_px));
+    }
+
+    /// White is excluded. The mask is stretched over an image of any size.
+    pub fn covers(&self, [x_px, y_px]: [f32; 2], image_px: [u32; 2]) -> bool {
+        self.0.as_ref().is_some_and(|mask| {
+            let scaled = |px: f32, axis: usize| {
+                ((px + 0.5) * mask.size_px()[axis] as f32 / image_px[axis] as f32) as i32
+            };
+            mask.rgb(scaled(x_px, 0), scaled(y_px, 1)).is_some_and(|[_, green, _]| green > 127)
+        })
     }
 }
 

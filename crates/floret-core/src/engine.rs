@@ -2,16 +2,16 @@
 
 use std::collections::VecDeque;
 
-use crate::frames::{Ground, Machine, Point, Transform};
-use crate::grading::{self, Decision};
-use crate::health::{FaultKind, Health};
+use crate::frames::{Ground, Point, Transform};
+use crate::health::{FaultKind, Health, SILENCE_S};
 use crate::mass::MassModel;
+use crate::motion::{Admission, Continuity, Navigator, OdometrySample, PoseAt, StampGate, Verdict};
 use crate::observation::Observation;
-use crate::odometry::{Continuity, OdometrySample, PoseAt, PoseHistory};
 use crate::params::Params;
-use crate::plan::{HarvestPlan, Head, Target};
+use crate::plan::{HarvestPlan, Head, Status};
 use crate::time::Timestamp;
-use crate::tracking::{Track, Tracker};
+use crate::tracking::{Spent, Track, Tracker, View};
+use crate::verdicts::{Course, Judge};
 
 /// How long a frame waits for the odometry sample that follows it.
 const POSE_WAIT_S: f64 = 0.3;
@@ -19,12 +19,16 @@ const POSE_WAIT_S: f64 = 0.3;
 const MOST_WAITING_FRAMES: usize = 64;
 /// A head is remembered this far beyond the cutter, in case the machine backs up.
 const MEMORY_M: f64 = 3.0;
-/// A head that has not been seen for this long has had all of its views.
-const OUT_OF_SIGHT_S: f64 = 0.2;
 /// An unconfirmed track is a flicker if it is not seen again within this time.
 const FLICKER_S: f64 = 1.5;
-/// Slower than this, an arrival time would be mostly noise.
-const CREEP_M_PER_S: f64 = 0.02;
+/// Leaves and stereo shadows alone never take this much of the depth away.
+const LEAST_DEPTH_FILL: f64 = 0.05;
+/// Odometry this far from a frame's stamp is on another clock.
+const OTHER_CLOCK_S: f64 = 2.0;
+/// How long a jump in odometry stays a fault.
+const JUMP_REPORT_S: f64 = 0.5;
+/// Stands in until the row's own heads give a height.
+const TYPICAL_CROWN_Z_M: f64 = 0.55;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {
@@ -38,77 +42,116 @@ pub enum Input {
 }
 
 pub struct Core {
-    params: Params,
-    mass: MassModel,
+    judge: Judge,
     now: Timestamp,
     run_id: Option<u64>,
     health: Health,
-    poses: PoseHistory,
+    gate: StampGate,
+    navigator: Navigator,
     /// Observations that have no pose yet, with the time they came.
     waiting: VecDeque<(Timestamp, Observation)>,
-    last_placed: Timestamp,
+    last_jump: Option<Timestamp>,
+    /// The pose's variance that the tracks have been given so far.
+    drift_m2: f64,
+    /// To the frame that heads are reported in: odometry's, as it last lay.
+    odom_from_ground: Transform<Ground, Ground>,
     tracker: Tracker,
+    status: Status,
+    identified: Vec<(View, u64)>,
     finished: Vec<Head>,
 }
 
 impl Core {
     /// Starts disarmed.
     pub fn new(params: Params, mass: MassModel) -> Self {
-        let now = Timestamp::default();
+        let height_m = params.mount.machine_from_camera().isometry().translation.z;
         Self {
-            params,
-            mass,
-            now,
+            now: Timestamp::default(),
             run_id: None,
-            health: Health::new(now),
-            poses: PoseHistory::default(),
+            health: Health::default(),
+            gate: StampGate::default(),
+            navigator: Navigator::new(params.motion.clock_offset_s),
             waiting: VecDeque::new(),
-            last_placed: Timestamp::default(),
-            tracker: Tracker::default(),
+            last_jump: None,
+            drift_m2: 0.0,
+            odom_from_ground: nalgebra::Isometry3::identity().into(),
+            tracker: Tracker::new(params.tracking.clone(), (height_m - TYPICAL_CROWN_Z_M).max(0.3)),
+            status: Status::default(),
+            identified: Vec::new(),
             finished: Vec::new(),
+            judge: Judge { params, mass },
         }
     }
 
     /// `now` is when the input arrived. Geometry goes by the stamps inside the input.
     pub fn step(&mut self, now: Timestamp, input: Input) {
         if self.now == Timestamp::default() || now < self.now.plus_seconds(-1.0) {
-            self.health = Health::new(now); // the clock has just started, or was set back
+            // The clock has just started, or was set back.
+            (self.health, self.last_jump) = (Health::default(), None);
+            self.health.renew(FaultKind::FramesMissing, now);
         }
         self.now = now;
+        self.identified.clear();
         match input {
-            Input::Observation(observation) => {
-                self.health.saw_frame(now, observation.depth_fill);
-                self.waiting.push_back((now, observation));
-            }
-            Input::Odometry(sample) => {
-                self.health.saw_odometry(now);
-                if self.poses.push(sample) == Continuity::Broken {
-                    self.retire(true, |_| true);
-                }
-                self.leave_behind();
-            }
+            Input::Observation(observation) => self.receive(observation),
+            Input::Odometry(sample) => self.add_odometry(sample),
             Input::Arm(run_id) => {
-                self.retire(false, |_| true);
+                self.retire(|_| true);
                 self.run_id = Some(run_id);
             }
             Input::Disarm => self.run_id = None,
             Input::Tick => {}
         }
         self.place_waiting_frames();
+        let jumped = self.last_jump.is_some_and(|then| now.seconds_since(then) < JUMP_REPORT_S);
+        self.health.note(FaultKind::OdometryJumped, jumped, now);
+        self.leave_behind();
     }
 
     pub fn plan(&self) -> HarvestPlan {
-        let faults: Vec<_> = self.health.faults(self.now).collect();
-        // Heads measured before the camera failed can still be cut; without a pose, none can.
-        let placed = faults.iter().all(|fault| fault.kind != FaultKind::OdometryMissing);
-        let mut targets: Vec<Target> = match self.poses.latest() {
-            Some(pose) if placed && self.run_id.is_some() => {
-                self.tracker.tracks.iter().filter_map(|track| self.target(track, pose)).collect()
-            }
-            _ => Vec::new(),
+        let mut targets = Vec::new();
+        if let Some(fix) =
+            self.navigator.now().filter(|_| self.run_id.is_some() && !self.is_withholding())
+        {
+            let course = Course {
+                fix,
+                time: fix.stamp.plus_seconds(self.navigator.agreement.clock_offset_s),
+                speed_m_per_s: self.navigator.speed_m_per_s(),
+                odom_from_ground: fix.odom_from_ground().unwrap_or(self.odom_from_ground),
+            };
+            targets.extend(
+                self.tracker
+                    .tracks
+                    .iter()
+                    .filter_map(|track| self.judge.target(track, &course, self.now)),
+            );
+            targets.sort_by(|a, b| a.crown_machine.x.total_cmp(&b.crown_machine.x));
+        }
+        let agreement = &self.navigator.agreement;
+        let status = Status {
+            clock_offset_s: agreement.clock_offset_s,
+            odometry_scale: agreement.scale(),
+            ..self.status
         };
-        targets.sort_by(|a, b| a.crown_machine.x.total_cmp(&b.crown_machine.x));
-        HarvestPlan { stamp: self.now, run_id: self.run_id, faults, targets }
+        HarvestPlan {
+            stamp: self.now,
+            run_id: self.run_id,
+            faults: self.health.faults(self.now).collect(),
+            targets,
+            status,
+        }
+    }
+
+    /// Whether odometry is giving poses for the frames, so that the pictures need only check it.
+    pub fn has_odometry(&self) -> bool {
+        self.odometry_is_alive()
+            && self.health.age_s(FaultKind::ClocksDisagree, self.now).is_none()
+            && self.navigator.agreement.verdict == Verdict::Agreed
+    }
+
+    /// The detections that the last step gave a head's id to.
+    pub fn identified(&self) -> &[(View, u64)] {
+        &self.identified
     }
 
     /// The heads that have been left behind for good since the last call.
@@ -118,13 +161,8 @@ impl Core {
 
     /// Ends the run, and gives every head not yet taken.
     pub fn finish(mut self) -> Vec<Head> {
-        self.retire(false, |_| true);
+        self.retire(|_| true);
         self.finished
-    }
-
-    /// Whether any frame has found a pose.
-    pub fn has_placed_a_frame(&self) -> bool {
-        self.tracker.has_observed()
     }
 
     /// The frames that are some head's best view so far, or may yet become one.
@@ -133,117 +171,143 @@ impl Core {
         best.chain(self.waiting.iter().map(|(_, observation)| observation.stamp))
     }
 
+    fn odometry_is_alive(&self) -> bool {
+        self.health
+            .age_s(FaultKind::OdometryMissing, self.now)
+            .is_some_and(|age_s| age_s <= SILENCE_S)
+    }
+
+    fn is_withholding(&self) -> bool {
+        self.health.faults(self.now).any(|fault| fault.kind.withholds_targets())
+    }
+
+    fn receive(&mut self, observation: Observation) {
+        self.health.renew(FaultKind::FramesMissing, self.now);
+        self.health.note(
+            FaultKind::DepthMissing,
+            observation.depth_fill < LEAST_DEPTH_FILL,
+            self.now,
+        );
+        self.status.frame_age_s = self.now.seconds_since(observation.stamp);
+        let lead_s =
+            self.navigator.odometry_lead_s(observation.stamp).filter(|_| self.odometry_is_alive());
+        let went_back_together =
+            self.last_jump.is_some_and(|then| self.now.seconds_since(then) < JUMP_REPORT_S)
+                && lead_s.is_some_and(|s| s.abs() < SILENCE_S);
+        let admission = self.gate.admit(observation.stamp, self.now, went_back_together);
+        self.health.note(FaultKind::StampsWrong, admission == Admission::Rejected, self.now);
+        if admission == Admission::Rejected {
+            self.status.frames_rejected += 1;
+            return;
+        }
+        if admission == Admission::Restarted {
+            self.retire(|_| true);
+            self.waiting.clear();
+            self.navigator.restart();
+            self.status.restarts += 1;
+            (self.drift_m2, self.odom_from_ground) = (0.0, nalgebra::Isometry3::identity().into());
+        }
+        self.status.clock_gap_s = lead_s.filter(|s| s.abs() > OTHER_CLOCK_S);
+        self.health.note(FaultKind::ClocksDisagree, self.status.clock_gap_s.is_some(), self.now);
+        self.waiting.push_back((self.now, observation));
+    }
+
+    fn add_odometry(&mut self, sample: OdometrySample) {
+        self.health.renew(FaultKind::OdometryMissing, self.now);
+        match self.navigator.add_odometry(sample) {
+            Continuity::Smooth => {}
+            Continuity::Restarted => self.last_jump = Some(self.now),
+            Continuity::Jumped => {
+                self.last_jump = Some(self.now);
+                self.tracker.tracks.iter_mut().for_each(|track| track.withdrawn = true);
+            }
+        }
+        if self.navigator.now().is_some_and(|fix| {
+            fix.is_from_odometry() && fix.stamp.seconds_since(sample.stamp).abs() < SILENCE_S
+        }) {
+            self.health.renew(FaultKind::MotionLost, self.now);
+        }
+    }
+
     fn place_waiting_frames(&mut self) {
         while let Some((arrived, observation)) = self.waiting.front() {
-            let patient = (0.0..POSE_WAIT_S).contains(&self.now.seconds_since(*arrived))
+            // Before its first sample, odometry gets the same time to show up.
+            let may_come = self.has_odometry() || self.navigator.now().is_none();
+            let patient = may_come
+                && (0.0..POSE_WAIT_S).contains(&self.now.seconds_since(*arrived))
                 && self.waiting.len() < MOST_WAITING_FRAMES;
-            match self.poses.at(observation.stamp) {
-                PoseAt::NotYet if patient => return,
-                PoseAt::Known(ground_from_machine) => {
-                    let mount = self.params.mount.machine_from_camera();
-                    let height_m = mount.isometry().translation.z;
-                    self.tracker.observe(observation, &(ground_from_machine * mount), height_m);
-                    self.last_placed = observation.stamp;
-                    self.health.placed_frame(self.now, true);
-                    self.note_places(&ground_from_machine);
-                }
-                PoseAt::NotYet | PoseAt::Never => self.health.placed_frame(*arrived, false),
+            if patient && self.navigator.odometry_at(observation.stamp) == PoseAt::NotYet {
+                return;
             }
-            self.waiting.pop_front();
+            if let Some((_, observation)) = self.waiting.pop_front() {
+                self.place(&observation);
+            }
         }
     }
 
-    /// Row and height are judged from the machine as it was when it saw the head.
-    fn note_places(&mut self, ground_from_machine: &Transform<Ground, Machine>) {
-        let machine_from_ground = ground_from_machine.inverse();
-        for track in self.tracker.tracks.iter_mut().filter(|t| t.last_seen == self.last_placed) {
+    fn place(&mut self, observation: &Observation) {
+        let mount = self.judge.params.mount.machine_from_camera();
+        let fix = self.navigator.advance(
+            observation.stamp,
+            observation.motion.as_ref(),
+            &mount,
+            self.tracker.crown_range_m,
+        );
+        let verdict = self.navigator.agreement.verdict;
+        self.health.note(FaultKind::MotionDisputed, verdict == Verdict::Disputed, self.now);
+        self.health.note(FaultKind::CameraBackwards, verdict == Verdict::Opposed, self.now);
+        self.odom_from_ground = fix.odom_from_ground().unwrap_or(self.odom_from_ground);
+        self.status.uses_odometry |= fix.is_from_odometry();
+        self.tracker.drift(fix.drift_m2 - std::mem::replace(&mut self.drift_m2, fix.drift_m2));
+        if !fix.is_measured {
+            return; // heads seen from a guessed pose would be strewn along the row
+        }
+        self.health.renew(FaultKind::MotionLost, self.now);
+        self.status.frames_placed += 1;
+        self.identified
+            .extend(self.tracker.observe(observation, &(fix.ground_from_machine * mount)));
+        let machine_from_ground = fix.ground_from_machine.inverse();
+        for track in
+            self.tracker.tracks.iter_mut().filter(|track| track.last_seen == observation.stamp)
+        {
             track.seen_at = machine_from_ground.apply(track.crown);
+            // Odometry's frame slips, so it is taken as it lay when the head was best seen.
+            if track.best_view.0 == observation.stamp {
+                track.odom_from_ground = self.odom_from_ground;
+            }
+            track.reported_at = track.odom_from_ground.apply(track.crown);
         }
-    }
-
-    fn cutter_x_m(&self) -> f64 {
-        self.params.mount.x_m - self.params.cutter.distance_m
-    }
-
-    fn leave_behind(&mut self) {
-        let Some(pose) = self.poses.latest() else { return };
-        let (machine_from_ground, cutter_x_m) =
-            (pose.ground_from_machine.inverse(), self.cutter_x_m());
-        for track in &mut self.tracker.tracks {
-            track.spent |= machine_from_ground.apply(track.crown).x < cutter_x_m;
-        }
-        let cutter =
-            pose.ground_from_machine.apply(Point::new(cutter_x_m, self.params.mount.y_m, 0.0));
-        let (reach_m, last_placed) = (self.params.cutter.distance_m + MEMORY_M, self.last_placed);
-        self.retire(false, |track| {
-            let flicker =
-                track.id.is_none() && last_placed.seconds_since(track.last_seen) > FLICKER_S;
-            flicker || (*track.crown - *cutter).xy().norm() > reach_m
+        self.tracker
+            .tracks
+            .iter_mut()
+            .for_each(|track| track.withdrawn |= verdict != Verdict::Agreed);
+        self.retire(|track| {
+            track.id.is_none() && observation.stamp.seconds_since(track.last_seen) > FLICKER_S
         });
     }
 
-    fn retire(&mut self, position_lost: bool, is_over: impl Fn(&Track) -> bool) {
-        let over: Vec<Track> = self.tracker.tracks.extract_if(.., |track| is_over(track)).collect();
-        for track in over {
-            let Some(mut head) = self.head(&track) else { continue };
-            if position_lost && !track.spent && head.decision == Decision::Cut {
-                (head.decision, head.grade) = (Decision::PositionLost, None);
+    fn leave_behind(&mut self) {
+        let Some(fix) = self.navigator.now() else { return };
+        let (machine_from_ground, cutter_x_m) =
+            (fix.ground_from_machine.inverse(), self.judge.cutter_x_m());
+        let withholding = self.is_withholding();
+        for track in &mut self.tracker.tracks {
+            if track.spent.is_none() && machine_from_ground.apply(track.crown).x < cutter_x_m {
+                track.spent = Some(if withholding || self.judge.is_lost(track) {
+                    Spent::Lost
+                } else {
+                    Spent::InPlace
+                });
             }
-            self.finished.push(head);
         }
+        let cutter =
+            fix.ground_from_machine.apply(Point::new(cutter_x_m, self.judge.params.mount.y_m, 0.0));
+        let reach_m = self.judge.params.cutter.distance_m + MEMORY_M;
+        self.retire(|track| (*track.crown - *cutter).xy().norm() > reach_m);
     }
 
-    /// `None` for a flicker, or a head in another row.
-    fn head(&self, track: &Track) -> Option<Head> {
-        let Params { mount, roi, grade, cutter, .. } = &self.params;
-        let id = track.id?;
-        if (track.seen_at.y - mount.y_m).abs() > roi.corridor_half_width_m {
-            return None;
-        }
-        let (decision, grade) =
-            if mount.height_m.is_some() && track.seen_at.z < roi.min_crown_height_m {
-                (Decision::TooLow, None)
-            } else {
-                grading::grade(track.size.as_ref(), track.class(), grade)
-            };
-        Some(Head {
-            id,
-            crown: track.crown,
-            cut_height_m: track.crown.z - cutter.stem_length_m,
-            size: track.size,
-            mass_g: track.size.map(|size| self.mass.mass_g(size.diameter_m * 1e3)),
-            decision,
-            grade: grade.map(String::from),
-            class: track.class().into(),
-            views: track.sightings,
-            first_seen: track.first_seen,
-            best_view: track.best_view,
-        })
-    }
-
-    fn target(&self, track: &Track, pose: &OdometrySample) -> Option<Target> {
-        let head =
-            self.head(track).filter(|head| head.decision == Decision::Cut && !track.spent)?;
-        let size = head.size?;
-        let speed_m_per_s = self.poses.forward_speed_m_per_s();
-        let at_pose = pose.ground_from_machine.inverse().apply(head.crown);
-        let to_go_m = at_pose.x - self.cutter_x_m();
-        // A borderline head waits for all of its views, so that it does not come and go.
-        let settled = grading::is_beyond_doubt(&size, &self.params.grade)
-            || pose.stamp.seconds_since(track.last_seen) > OUT_OF_SIGHT_S
-                && at_pose.x < self.params.mount.x_m
-            || to_go_m < self.params.cutter.distance_m / 2.0;
-        let pose_age_s = self.now.seconds_since(pose.stamp).clamp(0.0, POSE_WAIT_S);
-        settled.then(|| Target {
-            head_id: head.id,
-            crown_ground: head.crown,
-            crown_machine: Point::new(at_pose.x - speed_m_per_s * pose_age_s, at_pose.y, at_pose.z),
-            cut_height_m: at_pose.z - self.params.cutter.stem_length_m,
-            arrival: (speed_m_per_s > CREEP_M_PER_S)
-                .then(|| pose.stamp.plus_seconds(to_go_m / speed_m_per_s)),
-            size,
-            mass_g: head.mass_g.unwrap_or_default(),
-            grade: head.grade.unwrap_or_default(),
-        })
+    fn retire(&mut self, is_over: impl Fn(&Track) -> bool) {
+        let over = self.tracker.tracks.extract_if(.., |track| is_over(track));
+        self.finished.extend(over.filter_map(|track| self.judge.head(&track)));
     }
 }

@@ -23,7 +23,7 @@ pub enum Decision {
     UnwantedClass,
     /// Lower than any crown stands: debris on the soil, or false depth.
     TooLow,
-    /// It was to be cut, but odometry jumped before it reached the cutter.
+    /// It was to be cut, but its position was in doubt.
     PositionLost,
 }
 

@@ -4,6 +4,7 @@ use nalgebra::{Point2, Vector3};
 
 use crate::detection::{Detection, PixelBox};
 use crate::image::Frame;
+use crate::motion::image::ImageMotion;
 use crate::params::Params;
 use crate::sizing::{self, Measurement, Unsized};
 use crate::time::Timestamp;
@@ -16,23 +17,27 @@ pub struct Observation {
     pub sightings: Vec<Sighting>,
     /// The share of the band that has a depth reading.
     pub depth_fill: f64,
+    pub motion: Option<ImageMotion>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sighting {
     pub score: f32,
     pub class: String,
+    pub features: Vec<i8>,
     /// Towards the middle of the box, in the camera's frame.
     pub direction: Vector3<f64>,
     pub size: Result<Measurement, Unsized>,
 }
 
 impl Observation {
+    /// With no motion.
     pub fn new(frame: &Frame, detections: &[Detection], params: &Params) -> Self {
         let band = PixelBox::central_band(frame.color().size_px(), params.roi.width_fraction);
         let sightings = detections.iter().map(|detection| Sighting {
             score: detection.score,
             class: detection.class.clone(),
+            features: detection.features.clone(),
             direction: frame.intrinsics().ray(Point2::from(detection.bounds.centre_px()).cast()),
             size: sizing::measure(frame, detection, band, params),
         });
@@ -40,6 +45,7 @@ impl Observation {
             stamp: frame.stamp,
             sightings: sightings.collect(),
             depth_fill: depth_fill(frame, band),
+            motion: None,
         }
     }
 }

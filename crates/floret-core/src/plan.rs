@@ -17,6 +17,27 @@ pub struct HarvestPlan {
     pub faults: Vec<Fault>,
     /// Nearest to the cutter first.
     pub targets: Vec<Target>,
+    pub status: Status,
+}
+
+/// What has been learnt of the inputs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
+pub struct Status {
+    /// Whether positions are in odometry's frame. If not, they are in `base_link` at the first frame.
+    pub uses_odometry: bool,
+    /// Distance in the pictures over distance by odometry.
+    pub odometry_scale: f64,
+    /// Added to a frame's stamp to get odometry's time.
+    pub clock_offset_s: f64,
+    /// How far odometry's stamps are ahead of the frames', if too far for it to be used.
+    pub clock_gap_s: Option<f64>,
+    /// How old the last frame's stamp was when it had been measured.
+    pub frame_age_s: f64,
+    pub frames_placed: u64,
+    /// Frames whose stamps could not be right.
+    pub frames_rejected: u64,
+    /// How often time has started again, as when a bag loops.
+    pub restarts: u64,
 }
 
 impl HarvestPlan {

@@ -13,6 +13,9 @@ pub const MAX_DETECTIONS: usize = 300;
 /// their classes.
 const SAME_HEAD_OVERLAP: f32 = 0.5;
 
+/// The name of an optional output, `[1, channels, rows, columns]`, that tells heads apart.
+const APPEARANCE: &str = "appearance";
+
 struct Candidate {
     anchor: usize,
     class: usize,
@@ -21,8 +24,8 @@ struct Candidate {
     bounds: PixelBox,
 }
 
-/// Pictures that each mask is a weighted sum of.
-struct Prototypes<'a> {
+/// Coarse pictures of the input: mask prototypes, or features.
+struct Maps<'a> {
     count: usize,
     size: [usize; 2],
     values: &'a [f32],
@@ -34,22 +37,21 @@ pub fn detections(
     letterbox: &Letterbox,
     min_score: f32,
 ) -> Result<Vec<Detection>, DetectError> {
-    let tensors = outputs.keys().map(|name| outputs[name].try_extract_tensor::<f32>());
+    let appearance =
+        outputs.get(APPEARANCE).map(|output| output.try_extract_tensor::<f32>()).transpose()?;
+    let appearance = appearance.and_then(|(shape, values)| Maps::of(shape, values));
+    let tensors = outputs
+        .keys()
+        .filter(|name| *name != APPEARANCE)
+        .map(|name| outputs[name].try_extract_tensor::<f32>());
     let tensors: Vec<_> = tensors.collect::<Result<_, _>>()?;
     let shapes: Vec<&[i64]> = tensors.iter().map(|(shape, _)| &***shape).collect();
     let classes = layout.class_names.len();
     let refusal = || DetectError::Layout(format!("{classes} class names and outputs {shapes:?}"));
     let (channels, anchors, prototypes) = match shapes[..] {
         [&[1, channels, anchors]] => (channels, anchors, None),
-        [&[1, channels, anchors], &[1, count, rows, columns]]
-            if count > 0 && rows.min(columns) > 1 =>
-        {
-            let size = [columns as usize, rows as usize];
-            (
-                channels,
-                anchors,
-                Some(Prototypes { count: count as usize, size, values: tensors[1].1 }),
-            )
+        [&[1, channels, anchors], shape] => {
+            (channels, anchors, Some(Maps::of(shape, tensors[1].1).ok_or_else(refusal)?))
         }
         _ => return Err(refusal()),
     };
@@ -81,12 +83,17 @@ pub fn detections(
                 mask.bounds = letterbox.to_image(mask.bounds);
                 mask
             });
+            let features = appearance
+                .as_ref()
+                .map(|maps| maps.pooled(bounds, [input_width, input_height]))
+                .unwrap_or_default();
             let bounds = letterbox.to_image(bounds).intersection(&letterbox.band());
             (bounds.area() > 0.0).then(|| Detection {
                 bounds,
                 score,
                 class: layout.class_names[class].clone(),
                 mask,
+                features,
             })
         },
     );
@@ -108,7 +115,38 @@ fn suppress(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
     kept
 }
 
-impl Prototypes<'_> {
+impl<'a> Maps<'a> {
+    fn of(shape: &[i64], values: &'a [f32]) -> Option<Self> {
+        let &[1, count, rows, columns] = shape else { return None };
+        (count > 0 && rows.min(columns) > 1).then_some(Self {
+            count: count as usize,
+            size: [columns as usize, rows as usize],
+            values,
+        })
+    }
+
+    /// Each map's mean over each quarter of the box and its margin. The camera never turns over,
+    /// so where a leaf lies is part of a head's look.
+    fn pooled(&self, bounds: PixelBox, input_px: [usize; 2]) -> Vec<i8> {
+        const TAPS: usize = 6;
+        let around = bounds.grown(0.15 * bounds.span_px());
+        let cell = |axis: usize, start: f32, length: f32, tap: usize| {
+            let px = start + length * (tap as f32 + 0.5) / TAPS as f32;
+            ((px / input_px[axis] as f32 * self.size[axis] as f32) as usize)
+                .min(self.size[axis] - 1)
+        };
+        let mut sums = vec![0.0_f32; 4 * self.count];
+        for (row, column) in (0..TAPS * TAPS).map(|tap| (tap / TAPS, tap % TAPS)) {
+            let first = cell(1, around.y0, around.height(), row) * self.size[0]
+                + cell(0, around.x0, around.width(), column);
+            let quarter = &mut sums[(2 * row / TAPS * 2 + 2 * column / TAPS) * self.count..];
+            let values = self.values[first..].iter().step_by(self.size[0] * self.size[1]);
+            quarter.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
+        }
+        let scale = 127.0 / sums.iter().fold(1e-6, |most, sum| sum.abs().max(most));
+        sums.into_iter().map(|sum| (sum * scale) as i8).collect()
+    }
+
     /// Only the cells in and just around `bounds` are computed.
     fn mask(
         &self,

@@ -93,7 +93,7 @@ impl Estimates {
         });
         Ok(Self {
             ids: heads.column(&table::ID)?,
-            positions_m: positions_m(heads)?,
+            positions_m: heads.positions_m()?,
             sizes: sizes.collect(),
         })
     }
@@ -102,7 +102,7 @@ impl Estimates {
     /// Rows are matched by position if the sheet has positions, and else by id.
     pub fn against(&self, sheet: &Table) -> Result<Vec<Option<Pair>>, SheetError> {
         let matches = if sheet.has(&table::X_M) && sheet.has(&table::Y_M) {
-            match_heads(&positions_m(sheet)?, &self.positions_m).found
+            match_heads(&sheet.positions_m()?, &self.positions_m).found
         } else {
             self.by_id(sheet.column(&table::ID)?)?
         };
@@ -135,12 +135,6 @@ impl Estimates {
             }
         }
     }
-}
-
-/// NaN, which is near nothing, where a cell is blank.
-fn positions_m(table: &Table) -> Result<Vec<[f64; 2]>, TableError> {
-    let pairs = table.column(&table::X_M)?.into_iter().zip(table.column(&table::Y_M)?);
-    Ok(pairs.map(|(x_m, y_m)| [x_m, y_m].map(|m| m.unwrap_or(f64::NAN))).collect())
 }
 
 #[cfg(test)]

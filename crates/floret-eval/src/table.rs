@@ -161,6 +161,26 @@ impl Table {
         values.collect()
     }
 
+    /// A column of words, in lower case.
+    pub fn words(&self, name: &'static str) -> Result<Vec<String>, TableError> {
+        let index = self
+            .header
+            .iter()
+            .position(|title| *title == key(name))
+            .ok_or(TableError::NoColumn(name))?;
+        Ok(self
+            .rows
+            .iter()
+            .map(|(_, record)| record.get(index).unwrap_or_default().to_lowercase())
+            .collect())
+    }
+
+    /// `x_m` and `y_m`. NaN, which is near nothing, where a cell is blank.
+    pub fn positions_m(&self) -> Result<Vec<[f64; 2]>, TableError> {
+        let pairs = self.column(&X_M)?.into_iter().zip(self.column(&Y_M)?);
+        Ok(pairs.map(|(x_m, y_m)| [x_m, y_m].map(|m| m.unwrap_or(f64::NAN))).collect())
+    }
+
     /// As `column`, but all `None` if there is no such column.
     pub fn optional(&self, quantity: &Quantity) -> Result<Vec<Option<f64>>, TableError> {
         if self.has(quantity) { self.column(quantity) } else { Ok(vec![None; self.rows.len()]) }

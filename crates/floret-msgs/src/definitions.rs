@@ -6,6 +6,8 @@ pub enum Schema {
     CompressedImage,
     CameraInfo,
     Odometry,
+    Transforms,
+    Speed,
 }
 
 /// A type's name and its fields, separated by commas.
@@ -36,17 +38,20 @@ impl Schema {
             Self::CompressedImage => "sensor_msgs/msg/CompressedImage",
             Self::CameraInfo => "sensor_msgs/msg/CameraInfo",
             Self::Odometry => "nav_msgs/msg/Odometry",
+            Self::Transforms => "tf2_msgs/msg/TFMessage",
+            Self::Speed => "std_msgs/msg/Float64",
         }
     }
 
     /// In MCAP's `ros2msg` encoding: the type's own fields, then those of each type that it uses.
-    pub fn definition(self) -> String {
+    /// `None` for a type that Floret only reads.
+    pub fn definition(self) -> Option<String> {
         let (fields, nested): (&str, &[Definition]) = match self {
             Self::Image => (
                 "uint32 height,uint32 width,string encoding,uint8 is_bigendian,uint32 step,uint8[] data",
                 &[],
             ),
-            Self::CompressedImage => ("string format,uint8[] data", &[]),
+            Self::CompressedImage | Self::Transforms | Self::Speed => return None,
             Self::CameraInfo => (
                 "uint32 height,uint32 width,string distortion_model,float64[] d,float64[9] k,\
                  float64[9] r,float64[12] p,uint32 binning_x,uint32 binning_y,RegionOfInterest roi",
@@ -63,6 +68,9 @@ impl Schema {
             .iter()
             .chain(nested)
             .map(|(name, fields)| format!("{rule},MSG: {name},{fields},"));
-        format!("std_msgs/Header header,{fields},{}", used.collect::<String>()).replace(',', "\n")
+        Some(
+            format!("std_msgs/Header header,{fields},{}", used.collect::<String>())
+                .replace(',', "\n"),
+        )
     }
 }

@@ -5,13 +5,17 @@
 mod definitions;
 mod image;
 mod sensors;
+mod transforms;
 mod wire;
 
 pub use definitions::Schema;
 pub use image::{
     Compressed, decode_color, decode_compressed, decode_depth, encode_color, encode_depth,
 };
-pub use sensors::{decode_camera_info, decode_odometry, encode_camera_info, encode_odometry};
+pub use sensors::{
+    decode_camera_info, decode_odometry, decode_speed, encode_camera_info, encode_odometry,
+};
+pub use transforms::{FrameTree, Link, decode_transforms, plain};
 
 use floret_core::time::Timestamp;
 
@@ -49,6 +53,8 @@ pub enum MessageError {
     Cropped,
     #[error("the pose is not finite, or its quaternion is zero; check the odometry source")]
     BadPose,
+    #[error("the frame {child:?} has two parents, {:?} and {:?}; stop one of them being published", .parents[0], .parents[1])]
+    TwoParents { child: String, parents: [String; 2] },
     #[error(transparent)]
     Image(#[from] floret_core::image::ImageError),
     #[error(transparent)]

@@ -1,13 +1,12 @@
-//! `sensor_msgs/CameraInfo` and `nav_msgs/Odometry`.
+//! `sensor_msgs/CameraInfo`, `nav_msgs/Odometry`, and a speed as a `std_msgs/Float64`.
 
 use floret_core::camera::Intrinsics;
-use floret_core::frames::{Ground, Machine, Transform};
-use floret_core::odometry::OdometrySample;
+use floret_core::motion::OdometrySample;
 use floret_core::time::Timestamp;
 use nalgebra::{Isometry3, Quaternion, UnitQuaternion};
 use serde::{Deserialize, Serialize};
 
-use crate::{MessageError, Stamped, wire};
+use crate::{Link, MessageError, Stamped, wire};
 
 #[derive(Default, Serialize, Deserialize)]
 struct CameraInfoBody {
@@ -68,27 +67,29 @@ pub fn encode_camera_info(
     wire::encode(stamp, frame_id, info)
 }
 
-pub fn decode_odometry(
-    message: &[u8],
-) -> Result<Stamped<Transform<Ground, Machine>>, MessageError> {
+pub fn decode_odometry(message: &[u8]) -> Result<Stamped<Link>, MessageError> {
     let odometry = wire::decode::<OdometryBody>(message)?;
-    let OdometryBody { position, orientation, .. } = odometry.value;
-    let finite = position.iter().chain(&orientation).all(|value| value.abs() < 1e9);
-    let rotation = UnitQuaternion::try_new(Quaternion::from(orientation), 1e-3).filter(|_| finite);
-    let pose = Isometry3::from_parts(position.into(), rotation.ok_or(MessageError::BadPose)?);
-    Ok(odometry.map(|_| pose.into()))
+    let pose = isometry(odometry.value.position, odometry.value.orientation)?;
+    Ok(odometry.map(|body| Link { child: body.child_frame_id, pose }))
 }
 
-pub fn encode_odometry(
-    sample: &OdometrySample,
-    speed_m_per_s: f64,
-) -> Result<Vec<u8>, MessageError> {
+pub fn decode_speed(message: &[u8]) -> Result<f64, MessageError> {
+    wire::decode_bare(message)
+}
+
+pub fn isometry(position: [f64; 3], orientation: [f64; 4]) -> Result<Isometry3<f64>, MessageError> {
+    let finite = position.iter().chain(&orientation).all(|value| value.abs() < 1e9);
+    let rotation = UnitQuaternion::try_new(Quaternion::from(orientation), 1e-3).filter(|_| finite);
+    Ok(Isometry3::from_parts(position.into(), rotation.ok_or(MessageError::BadPose)?))
+}
+
+/// The twist is left at zero.
+pub fn encode_odometry(sample: &OdometrySample) -> Result<Vec<u8>, MessageError> {
     let pose = sample.ground_from_machine.isometry();
     let body = OdometryBody {
         child_frame_id: "base_link".into(),
         position: pose.translation.vector.into(),
         orientation: pose.rotation.coords.into(),
-        twist: [speed_m_per_s, 0.0, 0.0, 0.0, 0.0, 0.0],
         ..Default::default()
     };
     wire::encode(sample.stamp, "odom", body)

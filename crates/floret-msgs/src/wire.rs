@@ -10,24 +10,34 @@ use crate::{MessageError, Stamped};
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
 
 #[derive(Serialize, Deserialize)]
-struct Header {
+pub struct Header {
     sec: i32,
     nanosec: u32,
     frame_id: String,
 }
 
+impl Header {
+    pub fn stamp<T>(self, value: T) -> Stamped<T> {
+        let nanos = i64::from(self.sec) * NANOS_PER_SECOND + i64::from(self.nanosec);
+        Stamped { stamp: Timestamp::from_nanos(nanos), frame_id: self.frame_id, value }
+    }
+}
+
 pub fn decode<'a, Body: Deserialize<'a>>(bytes: &'a [u8]) -> Result<Stamped<Body>, MessageError> {
-    let (header, value): (Header, Body) = match bytes {
+    decode_bare(bytes).map(|(header, body): (Header, Body)| header.stamp(body))
+}
+
+/// A message that does not start with a header.
+pub fn decode_bare<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, MessageError> {
+    match bytes {
         [0, 1, _, _, rest @ ..] => {
-            Deserialize::deserialize(&mut CdrDeserializer::<LittleEndian>::new(rest))?
+            Ok(T::deserialize(&mut CdrDeserializer::<LittleEndian>::new(rest))?)
         }
         [0, 0, _, _, rest @ ..] => {
-            Deserialize::deserialize(&mut CdrDeserializer::<BigEndian>::new(rest))?
+            Ok(T::deserialize(&mut CdrDeserializer::<BigEndian>::new(rest))?)
         }
-        _ => return Err(MessageError::NotCdr),
-    };
-    let nanos = i64::from(header.sec) * NANOS_PER_SECOND + i64::from(header.nanosec);
-    Ok(Stamped { stamp: Timestamp::from_nanos(nanos), frame_id: header.frame_id, value })
+        _ => Err(MessageError::NotCdr),
+    }
 }
 
 pub fn encode(

@@ -5,15 +5,20 @@
 //!               └────► odometry ───────────────────────────────┘
 //! ```
 
+mod changes;
 mod compressed;
 mod inlet;
 mod pairing;
 mod perception;
+mod poses;
 pub mod recording;
 mod run;
+mod saved;
 pub mod settings;
 
+pub use changes::log_changes;
 pub use floret_detect::ModelInfo;
 pub use inlet::{Event, Inlet, Role};
-pub use perception::{DetectionsLine, Perceived, Perception};
+pub use perception::{Perceived, Perception};
 pub use run::{FaultSpan, Outcome, Run, Timing};
+pub use saved::DetectionsLine;

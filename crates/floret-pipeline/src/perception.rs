@@ -1,26 +1,18 @@
 //! The perceiving half of the pipeline: a frame in, an observation out.
 
-use std::collections::{BTreeSet, HashMap};
-use std::fs::File;
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use floret_core::detection::{Detection, is_head_class};
+use anyhow::{Context, Result};
+use floret_core::detection::{Detection, Exclusion};
 use floret_core::image::Frame;
 use floret_core::observation::Observation;
 use floret_core::params::Params;
-use floret_core::time::Timestamp;
-use floret_detect::{Detector, MAX_DETECTIONS, ModelInfo};
-use serde::{Deserialize, Serialize};
+use floret_detect::{Detector, ModelInfo};
+use floret_vision::Flow;
 
-/// A line of `detections.jsonl`.
-#[derive(Serialize, Deserialize)]
-pub struct DetectionsLine {
-    pub stamp_ns: Timestamp,
-    pub detections: Vec<Detection>,
-}
+use crate::saved::Saved;
+use crate::settings;
 
 pub struct Perceived {
     pub frame: Frame,
@@ -37,21 +29,31 @@ enum Finder {
 
 pub struct Perception {
     finder: Finder,
+    flow: Flow,
+    exclusion: Exclusion,
     params: Params,
 }
 
 impl Perception {
     pub fn new(params: &Params) -> Result<Self> {
-        Ok(Self {
-            finder: Finder::Network(Box::new(Detector::new(params)?)),
-            params: params.clone(),
-        })
+        Self::with(Finder::Network(Box::new(Detector::new(params)?)), params)
     }
 
     /// Takes detections from a `detections.jsonl` in place of running a network.
     pub fn from_saved(params: &Params, path: &Path) -> Result<Self> {
-        let saved = Saved::open(path).with_context(|| path.display().to_string())?;
-        Ok(Self { finder: Finder::Saved(saved), params: params.clone() })
+        Self::with(
+            Finder::Saved(Saved::open(path).with_context(|| path.display().to_string())?),
+            params,
+        )
+    }
+
+    fn with(finder: Finder, params: &Params) -> Result<Self> {
+        Ok(Self {
+            finder,
+            flow: Flow::default(),
+            exclusion: settings::exclusion(params)?,
+            params: params.clone(),
+        })
     }
 
     pub fn model(&self) -> Option<&ModelInfo> {
@@ -61,102 +63,24 @@ impl Perception {
         }
     }
 
-    pub fn perceive(&mut self, frame: Frame) -> Result<Perceived> {
-        let (detections, inference) = match &mut self.finder {
+    /// While the core `has_odometry`, motion is measured on only some of the frames.
+    pub fn perceive(&mut self, frame: Frame, has_odometry: bool) -> Result<Perceived> {
+        let (mut detections, inference) = match &mut self.finder {
             Finder::Network(detector) => {
                 (detector.detect(frame.color())?, detector.last_inference())
             }
-            Finder::Saved(saved) => {
-                let mut detections = saved.at(frame.stamp)?;
-                detections.retain(|detection| {
-                    f64::from(detection.score) > self.params.detector.min_score
-                });
-                (detections, Duration::ZERO)
-            }
+            Finder::Saved(saved) => (saved.at(frame.stamp)?, Duration::ZERO),
         };
-        let observation = Observation::new(&frame, &detections, &self.params);
+        detections.retain(|found| found.score > self.params.detector.min_score as f32);
+        self.exclusion.apply(&mut detections, frame.color().size_px());
+        let mut observation = Observation::new(&frame, &detections, &self.params);
+        if self.params.motion.use_pictures {
+            observation.motion = self.flow.follow(&frame, &self.exclusion, has_odometry)?;
+        }
         Ok(Perceived { frame, detections, observation, inference })
     }
 
-    /// Saved detections that fit none of the frames would otherwise pass for an empty row.
     pub(crate) fn check_finished(&self) -> Result<()> {
-        let Finder::Saved(Saved { found, missed, .. }) = self.finder else { return Ok(()) };
-        ensure!(
-            found > 0 || missed == 0,
-            "no stamp_ns in the detections file matches a frame; it must be the colour image's \
-             header stamp in nanoseconds, from this recording"
-        );
-        if missed > 0 {
-            tracing::warn!(
-                "{missed} frames have no line in the detections file, and count as empty"
-            );
-        }
-        Ok(())
+        if let Finder::Saved(saved) = &self.finder { saved.check_finished() } else { Ok(()) }
     }
-}
-
-/// Holds only where each line starts, so that a long recording's masks stay on disk.
-struct Saved {
-    file: BufReader<File>,
-    offsets: HashMap<i64, u64>,
-    classes: Vec<String>,
-    found: usize,
-    missed: usize,
-}
-
-impl Saved {
-    fn open(path: &Path) -> Result<Self> {
-        let mut file = BufReader::new(File::open(path)?);
-        let (mut offsets, mut offset, mut text) = (HashMap::new(), 0, String::new());
-        let (mut classes, mut farthest_px) = (BTreeSet::new(), None);
-        for number in 1.. {
-            text.clear();
-            let length = file.read_line(&mut text).with_context(|| format!("line {number}"))?;
-            if length == 0 {
-                break;
-            }
-            if !text.trim().is_empty() {
-                let line = parse(&text).with_context(|| format!("line {number}"))?;
-                for Detection { class, bounds, .. } in line.detections {
-                    classes.insert(class);
-                    farthest_px = Some(bounds.x1.max(farthest_px.unwrap_or(0.0)));
-                }
-                let earlier = offsets.insert(line.stamp_ns.nanos(), offset);
-                ensure!(
-                    earlier.is_none(),
-                    "line {number} repeats a stamp_ns; give each frame one line"
-                );
-            }
-            offset += length as u64;
-        }
-        ensure!(
-            farthest_px.is_none_or(|px| px > 2.0),
-            "its boxes are fractions of the image; give them in pixels"
-        );
-        Ok(Self { file, offsets, classes: classes.into_iter().collect(), found: 0, missed: 0 })
-    }
-
-    fn at(&mut self, stamp: Timestamp) -> Result<Vec<Detection>> {
-        let Some(offset) = self.offsets.get(&stamp.nanos()) else {
-            self.missed += 1;
-            return Ok(Vec::new());
-        };
-        self.found += 1;
-        let mut text = String::new();
-        self.file.seek(SeekFrom::Start(*offset))?;
-        self.file.read_line(&mut text)?;
-        let mut detections = parse(&text)?.detections;
-        detections.retain(|detection| is_head_class(&detection.class, &self.classes));
-        Ok(detections)
-    }
-}
-
-fn parse(text: &str) -> Result<DetectionsLine> {
-    let line: DetectionsLine = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .context(r#"expected {"stamp_ns": N, "detections": [{"box": [x0, y0, x1, y1], "score": S, "class": C}]}"#)?;
-    ensure!(
-        line.detections.len() <= MAX_DETECTIONS,
-        "a frame may have at most {MAX_DETECTIONS} detections"
-    );
-    Ok(line)
 }

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use floret_bag::{Bag, Topic};
-use floret_core::params::Topics;
+use floret_core::params::Params;
 use floret_core::time::Timestamp;
 use floret_msgs::Schema;
 
@@ -13,6 +13,7 @@ use crate::{Event, Inlet, Role};
 pub struct Recording {
     bag: Bag,
     sources: Vec<Source>,
+    params: Params,
 }
 
 struct Source {
@@ -22,12 +23,29 @@ struct Source {
 }
 
 impl Recording {
-    pub fn open(path: &Path, wanted: &Topics) -> Result<Self> {
+    pub fn open(path: &Path, params: &Params) -> Result<Self> {
         let bag = Bag::open(path)?;
-        let topics = bag.topics();
-        let sources = Role::ALL.into_iter().map(|role| choose(role, role.topic(wanted), &topics));
-        let sources = sources.collect::<Result<_>>().with_context(|| path.display().to_string())?;
-        Ok(Self { bag, sources })
+        let (topics, defaults) = (bag.topics(), Params::default().topics);
+        let mut sources = Vec::new();
+        for role in Role::ALL {
+            let wanted = role.topic(&params.topics);
+            let is_default = wanted == role.topic(&defaults);
+            match choose(role, wanted, is_default, &topics) {
+                Ok(source) => sources.push(source),
+                Err(error) if role.is_needed() || !is_default => {
+                    return Err(error.context(path.display().to_string()));
+                }
+                Err(error)
+                    if topics.iter().any(|topic| {
+                        role == Role::Odometry && topic.type_name == Schema::Odometry.name()
+                    }) =>
+                {
+                    tracing::warn!("{error}")
+                }
+                Err(_) => {}
+            }
+        }
+        Ok(Self { bag, sources, params: params.clone() })
     }
 
     /// How many colour images there are, if the bag says.
@@ -36,17 +54,17 @@ impl Recording {
     }
 
     /// Gives each event with the time that it was recorded, and returns how many messages were
-    /// unusable. It fails if no frame or no pose could be made at all.
+    /// unusable. It fails if no frame could be made at all.
     pub fn play(&self, mut visit: impl FnMut(Timestamp, Event) -> Result<()>) -> Result<usize> {
         let names: Vec<&str> =
             self.sources.iter().map(|source| source.topic.name.as_str()).collect();
-        let mut inlet = Inlet::default();
-        let (mut any_frame, mut any_pose, mut skipped, mut first_error) = (false, false, 0, None);
+        let mut inlet = Inlet::new(&self.params);
+        let (mut any_frame, mut skipped, mut first_error) = (false, 0, None);
         self.bag.read(&names, |message| {
             let now = Timestamp::from_nanos(message.log_time_ns as i64);
             for source in self.sources.iter().filter(|source| source.topic.name == message.topic) {
                 let events = inlet
-                    .accept(source.role, source.schema, &message.data)
+                    .accept(now, source.role, source.schema, &message.data)
                     .unwrap_or_else(|error| {
                         skipped += 1;
                         first_error.get_or_insert_with(|| error.context(source.topic.name.clone()));
@@ -54,13 +72,12 @@ impl Recording {
                     });
                 for event in events {
                     any_frame |= matches!(event, Event::Frame(_));
-                    any_pose |= matches!(event, Event::Odometry(_));
                     visit(now, event)?;
                 }
             }
             anyhow::Ok(())
         })?;
-        if !(any_frame && any_pose) {
+        if !any_frame {
             return Err(first_error.unwrap_or_else(|| {
                 anyhow!(
                     "no image on {} has one on {} with a stamp within 16 ms; record with the driver's \
@@ -79,7 +96,7 @@ impl Recording {
 
 /// The topic that was asked for, or a compressed transport of it. Failing that, the one topic that
 /// differs from it only in its namespace, as between versions of the RealSense driver.
-fn choose(role: Role, wanted: &str, topics: &[Topic]) -> Result<Source> {
+fn choose(role: Role, wanted: &str, is_default: bool, topics: &[Topic]) -> Result<Source> {
     let schema_of = |topic: &Topic| {
         role.schemas().iter().copied().find(|schema| schema.name() == topic.type_name)
     };
@@ -88,7 +105,7 @@ fn choose(role: Role, wanted: &str, topics: &[Topic]) -> Result<Source> {
     let transports: &[&str] = match role {
         Role::Color => &["", "/compressed"],
         Role::Depth => &["", "/compressedDepth", "/compressed"],
-        Role::CameraInfo | Role::Odometry => &[""],
+        _ => &[""],
     };
     let usable = || {
         topics
@@ -99,8 +116,7 @@ fn choose(role: Role, wanted: &str, topics: &[Topic]) -> Result<Source> {
     let exact = transports
         .iter()
         .find_map(|end| usable().find(|(topic, _)| topic.name == format!("{wanted}{end}")));
-    let is_default = wanted == role.topic(&floret_core::params::Params::default().topics);
-    let moved = transports.iter().filter(|_| is_default).find_map(|end| {
+    let moved = transports.iter().filter(|_| is_default && role != Role::Speed).find_map(|end| {
         let alike: Vec<_> =
             usable().filter(|(topic, _)| topic.name.ends_with(&format!("{tail}{end}"))).collect();
         if let [only] = alike[..] { Some(only) } else { None }

@@ -7,11 +7,12 @@ use floret_core::engine::{Core, Input};
 use floret_core::health::{Fault, FaultKind};
 use floret_core::mass::MassModel;
 use floret_core::params::Params;
-use floret_core::plan::{HarvestPlan, Head};
+use floret_core::plan::{HarvestPlan, Head, Status};
 use floret_core::time::Timestamp;
+use floret_core::tracking::View;
 use serde::Serialize;
 
-use crate::{Event, ModelInfo, Perceived, Perception};
+use crate::{Event, ModelInfo, Perceived, Perception, log_changes};
 
 pub struct Run {
     perception: Perception,
@@ -20,6 +21,7 @@ pub struct Run {
     started: Option<Timestamp>,
     plan: HarvestPlan,
     faults: Vec<(Fault, Timestamp)>,
+    identified: Vec<(View, u64)>,
     frames: usize,
     inference: Duration,
     processing: Duration,
@@ -31,6 +33,7 @@ pub struct Outcome {
     /// The heads that were still being tracked at the end.
     pub last_heads: Vec<Head>,
     pub faults: Vec<FaultSpan>,
+    pub status: Status,
     pub timing: Timing,
     pub model: Option<ModelInfo>,
 }
@@ -64,6 +67,7 @@ impl Run {
             core,
             started: None,
             faults: Vec::new(),
+            identified: Vec::new(),
             frames: 0,
             inference: Duration::ZERO,
             processing: Duration::ZERO,
@@ -73,6 +77,7 @@ impl Run {
 
     /// `now` is when the event was recorded. A frame comes back with what was found in it.
     pub fn feed(&mut self, now: Timestamp, event: Event) -> Result<Option<Perceived>> {
+        self.identified.clear();
         // A silence shows only at its end, just before the event that breaks it.
         self.advance(now, Input::Tick);
         match event {
@@ -83,7 +88,7 @@ impl Run {
             Event::Frame(frame) => {
                 let started = Instant::now();
                 self.started.get_or_insert(now);
-                let perceived = self.perception.perceive(frame)?;
+                let perceived = self.perception.perceive(frame, self.core.has_odometry())?;
                 self.advance(now, Input::Observation(perceived.observation.clone()));
                 self.frames += 1;
                 self.inference += perceived.inference;
@@ -97,13 +102,23 @@ impl Run {
         &self.plan
     }
 
+    /// The detections that the last event gave a head's id to.
+    pub fn identified(&self) -> &[(View, u64)] {
+        &self.identified
+    }
+
     pub fn core(&mut self) -> &mut Core {
         &mut self.core
     }
 
     pub fn finish(self) -> Result<Outcome> {
         self.perception.check_finished()?;
-        ensure!(self.core.has_placed_a_frame(), FaultKind::OdometryMissing.remedy());
+        let status = self.plan.status;
+        ensure!(
+            status.frames_rejected < self.frames as u64 / 2 + 1,
+            FaultKind::StampsWrong.remedy()
+        );
+        ensure!(status.frames_placed > 1 || self.frames < 20, FaultKind::MotionLost.remedy());
         let started = self.started.unwrap_or_default();
         let spans =
             self.faults.iter().filter(|(_, end)| *end > started).map(|(fault, end)| FaultSpan {
@@ -115,6 +130,7 @@ impl Run {
         Ok(Outcome {
             frames: self.frames,
             faults: spans.collect(),
+            status,
             timing: Timing {
                 inference_ms: mean_ms(self.inference),
                 frame_ms: mean_ms(self.processing),
@@ -127,10 +143,12 @@ impl Run {
 
     fn advance(&mut self, now: Timestamp, input: Input) {
         self.core.step(now, input);
-        self.plan = self.core.plan();
+        let before = std::mem::replace(&mut self.plan, self.core.plan());
+        log_changes(&before, &self.plan);
+        self.identified.extend(self.core.identified());
         for fault in &self.plan.faults {
             match self.faults.iter_mut().rfind(|(known, _)| known.kind == fault.kind) {
-                Some((_, end)) if *end > fault.since => *end = now,
+                Some((known, end)) if known.since == fault.since => *end = now,
                 _ => self.faults.push((*fault, now)),
             }
         }

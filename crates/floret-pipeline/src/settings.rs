@@ -1,10 +1,12 @@
-//! Reads what users write: ROS parameter files, `KEY=VALUE` overrides and mass models.
+//! Reads what users write: ROS parameter files, `KEY=VALUE` overrides, mass models and masks.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use floret_core::detection::Exclusion;
+use floret_core::image::ColorEncoding;
 use floret_core::mass::MassModel;
 use floret_core::params::{Params, Value};
 use serde_json::Value as Tree;
@@ -18,11 +20,16 @@ pub type Change = (String, Value);
 
 /// The text of a small file that a user wrote.
 pub fn read_text(path: &Path) -> Result<String> {
+    read_text_up_to(path, MAX_FILE_BYTES)
+}
+
+pub fn read_text_up_to(path: &Path, most_bytes: u64) -> Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    File::open(path)?.take(most_bytes + 1).read_to_end(&mut bytes)?;
     ensure!(
-        bytes.len() as u64 <= MAX_FILE_BYTES,
-        "it is over 4 MiB; check that it is the right file"
+        bytes.len() as u64 <= most_bytes,
+        "it is over {} MiB; check that it is the right file",
+        most_bytes >> 20
     );
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
@@ -54,6 +61,14 @@ pub fn mass_model(params: &Params) -> Result<MassModel> {
     read().with_context(|| {
         format!("mass.model must be a file from `floret mass fit`, but {path} cannot be used")
     })
+}
+
+pub fn exclusion(params: &Params) -> Result<Exclusion> {
+    let path = &params.roi.exclusion_mask;
+    let read =
+        || anyhow::Ok(floret_vision::decode_color(&std::fs::read(path)?, ColorEncoding::Bgr8)?);
+    let mask = (!path.is_empty()).then(read).transpose();
+    Ok(Exclusion(mask.with_context(|| format!("roi.exclusion_mask is {path}"))?))
 }
 
 fn parse_changes(yaml: &str) -> Result<Vec<Change>> {

@@ -1,5 +1,5 @@
-//! Writes what a run found: `heads.csv`, `summary.json`, `detections.jsonl`, `report.html`, and
-//! on request a picture of each head.
+//! Writes what a run found: `heads.csv`, `summary.json`, `detections.jsonl`, `tracks.txt`,
+//! `report.html`, and on request a picture of each head.
 
 mod gallery;
 mod page;
@@ -7,6 +7,7 @@ mod plot;
 mod rows;
 mod staging;
 mod summary;
+mod tracks;
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
@@ -25,6 +26,7 @@ pub use crate::plot::{Series, plot};
 pub use crate::rows::{HeadRow, SizeColumns};
 pub use crate::staging::Staging;
 pub use crate::summary::Summary;
+pub use crate::tracks::TracksFile;
 
 const MOST_PICTURES: u64 = 999;
 
@@ -35,6 +37,7 @@ pub struct ReportedRun {
     mass: MassModel,
     staging: Staging,
     detections: BufWriter<File>,
+    tracks: TracksFile,
     gallery: Gallery,
     first_stamp: Option<Timestamp>,
     rows: Vec<(HeadRow, Option<Vec<u8>>)>,
@@ -54,6 +57,7 @@ impl ReportedRun {
             params: params.clone(),
             mass,
             detections: BufWriter::new(File::create(staging.path("detections.jsonl"))?),
+            tracks: TracksFile::create(&staging.path("tracks.txt"))?,
             staging,
             gallery: Gallery::new(params.roi.width_fraction, with_pictures),
             first_stamp: None,
@@ -68,8 +72,11 @@ impl ReportedRun {
             let line = DetectionsLine { stamp_ns, detections: perceived.detections.clone() };
             serde_json::to_writer(&mut self.detections, &line)?;
             self.detections.write_all(b"\n")?;
+            self.tracks
+                .add_frame(stamp_ns, line.detections.iter().map(|found| found.bounds).collect());
             self.gallery.add(perceived);
         }
+        self.run.identified().iter().try_for_each(|(view, id)| self.tracks.identify(*view, *id))?;
         for head in self.run.core().take_finished() {
             self.rows.push(row(&head, self.first_stamp, &self.gallery, &self.staging)?);
         }
@@ -91,6 +98,7 @@ impl ReportedRun {
         let summary =
             Summary::new(source, unusable_messages, outcome, &rows, &self.params, &self.mass);
         self.detections.flush()?;
+        self.tracks.finish()?;
         rows::write_csv(&self.staging.path("heads.csv"), &rows)?;
         fs::write(
             self.staging.path("summary.json"),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use floret_core::grading::Decision;
 use floret_core::mass::MassModel;
 use floret_core::params::{Params, Value};
+use floret_core::plan::Status;
 use floret_pipeline::{FaultSpan, ModelInfo, Outcome, Timing};
 use serde::Serialize;
 
@@ -26,6 +27,7 @@ pub struct Summary {
     by_grade: BTreeMap<String, Total>,
     pub faults: Vec<FaultSpan>,
     unusable_messages: usize,
+    pub status: Status,
     pub timing: Timing,
     parameters: BTreeMap<&'static str, Value>,
     /// `None` if saved detections were used.
@@ -67,6 +69,7 @@ impl Summary {
             by_grade: totals(rows, |row| row.grade.clone()),
             faults: outcome.faults,
             unusable_messages,
+            status: outcome.status,
             timing: outcome.timing,
             parameters: params.values().collect(),
             model: outcome.model,

@@ -10,6 +10,9 @@ use r2r::floret_interfaces::msg;
 use r2r::geometry_msgs::msg::Point;
 use r2r::std_msgs::msg::Header;
 
+/// With no odometry, the ground frame is `base_link` at the first frame.
+const OWN_GROUND_FRAME: &str = "floret_ground";
+
 pub fn value(name: &str, parameter: &ParameterValue) -> Result<Value> {
     fn list<T>(items: &[T], value: impl Fn(&T) -> Value) -> Value {
         Value::List(items.iter().map(value).collect())
@@ -31,19 +34,27 @@ pub fn value(name: &str, parameter: &ParameterValue) -> Result<Value> {
     })
 }
 
-/// The frame counters are left at zero.
-pub fn plan(plan: &HarvestPlan, ground_frame: &str) -> msg::HarvestPlan {
+/// `frames_received` and `frames_processed` are left at zero.
+pub fn plan(plan: &HarvestPlan, odometry_frame: &str) -> msg::HarvestPlan {
     let faults = plan
         .faults
         .iter()
         .map(|fault| msg::Fault { kind: fault.kind.to_string(), since: time(fault.since) });
     msg::HarvestPlan {
-        header: Header { stamp: time(plan.stamp), frame_id: ground_frame.into() },
+        header: Header {
+            stamp: time(plan.stamp),
+            frame_id: if plan.status.uses_odometry { odometry_frame } else { OWN_GROUND_FRAME }
+                .into(),
+        },
         valid_until: time(plan.valid_until()),
         run_id: plan.run_id.unwrap_or(0),
         armed: plan.run_id.is_some(),
         faults: faults.collect(),
         targets: plan.targets.iter().map(target).collect(),
+        frames_rejected: plan.status.frames_rejected,
+        frame_age_s: plan.status.frame_age_s,
+        clock_offset_s: plan.status.clock_offset_s,
+        odometry_scale: plan.status.odometry_scale,
         ..Default::default()
     }
 }

@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use floret_core::engine::{Core, Input};
-use floret_core::health::FaultKind;
 use floret_core::mass::MassModel;
 use floret_core::params::Params;
 use floret_core::plan::HarvestPlan;
 use floret_core::time::Timestamp;
-use floret_pipeline::{Event, Inlet, Perception, Role, settings};
+use floret_pipeline::{Event, Inlet, Perception, Role, log_changes, settings};
 use futures::StreamExt;
 use r2r::floret_interfaces::msg;
 use r2r::std_srvs::srv::SetBool;
@@ -46,12 +45,12 @@ pub async fn run() -> Result<()> {
         publisher: ros.create_publisher("~/plan", QosProfile::default())?,
         clock: Clock::create(ClockType::SystemTime)?,
         core: Core::new(params.clone(), mass.clone()),
-        inlet: Inlet::default(),
+        inlet: Inlet::new(&params),
         params,
         mass,
         frames_received: 0,
         frames_processed: 0,
-        faults: Vec::new(),
+        last_plan: None,
         last_complaint: Timestamp::default(),
         warned_of_mass: false,
     };
@@ -115,7 +114,7 @@ struct Node {
     mass: MassModel,
     frames_received: u64,
     frames_processed: u64,
-    faults: Vec<FaultKind>,
+    last_plan: Option<HarvestPlan>,
     last_complaint: Timestamp,
     warned_of_mass: bool,
 }
@@ -127,7 +126,8 @@ impl Node {
 
     fn receive(&mut self, role: Role, bytes: Vec<u8>, worker: &Worker) -> Result<()> {
         self.frames_received += u64::from(role == Role::Color);
-        let events = match self.inlet.accept(role, role.schemas()[0], &bytes.into()) {
+        let now = self.now()?;
+        let events = match self.inlet.accept(now, role, role.schemas()[0], &bytes.into()) {
             Ok(events) => events,
             Err(error) => {
                 return self.complain(&error.context(role.topic(&self.params.topics).to_owned()));
@@ -135,9 +135,10 @@ impl Node {
         };
         for event in events {
             match event {
-                Event::Frame(frame) => drop(worker.newest.send_replace(Some(frame))),
+                Event::Frame(frame) => {
+                    drop(worker.newest.send_replace(Some((frame, self.core.has_odometry()))))
+                }
                 Event::Odometry(sample) => {
-                    let now = self.now()?;
                     self.core.step(now, Input::Odometry(sample));
                 }
             }
@@ -177,14 +178,9 @@ impl Node {
     }
 
     fn log_changes(&mut self, plan: &HarvestPlan) {
-        let faults: Vec<FaultKind> = plan.faults.iter().map(|fault| fault.kind).collect();
-        for kind in faults.iter().filter(|kind| !self.faults.contains(kind)) {
-            tracing::warn!("{kind}: {}", kind.remedy());
+        if let Some(before) = self.last_plan.replace(plan.clone()) {
+            log_changes(&before, plan);
         }
-        for kind in self.faults.iter().filter(|kind| !faults.contains(kind)) {
-            tracing::info!("{kind} has cleared");
-        }
-        self.faults = faults;
         let mut diameters_mm = plan.targets.iter().map(|target| target.size.diameter_m * 1e3);
         if !self.warned_of_mass && diameters_mm.any(|mm| !self.mass.range_mm().contains(&mm)) {
             self.warned_of_mass = true;
@@ -212,6 +208,8 @@ fn qos(role: Role, params: &Params) -> QosProfile {
         Role::Color | Role::Depth if params.topics.reliable_images => {
             QosProfile::default().keep_last(2)
         }
+        Role::TfStatic => QosProfile::default().keep_last(100).transient_local(),
+        Role::Tf => QosProfile::sensor_data().keep_last(100),
         _ => QosProfile::sensor_data(),
     }
 }

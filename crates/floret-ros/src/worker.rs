@@ -8,19 +8,23 @@ use tokio::sync::{mpsc, watch};
 
 pub struct Worker {
     /// Holds one frame, so a frame that perception had no time for is replaced, never queued.
-    pub newest: watch::Sender<Option<Frame>>,
+    /// With it goes whether the core has odometry.
+    pub newest: watch::Sender<Option<(Frame, bool)>>,
     pub observations: mpsc::Receiver<Result<Observation>>,
     thread: std::thread::JoinHandle<()>,
 }
 
 impl Worker {
     pub fn start(mut perception: Perception) -> Self {
-        let (newest, mut frames) = watch::channel(None::<Frame>);
+        let (newest, mut frames) = watch::channel(None);
         let (results, observations) = mpsc::channel(1);
         let thread = std::thread::spawn(move || {
             while futures::executor::block_on(frames.changed()).is_ok() {
-                let Some(frame) = frames.borrow_and_update().clone() else { continue };
-                let observation = perception.perceive(frame).map(|perceived| perceived.observation);
+                let Some((frame, has_odometry)) = frames.borrow_and_update().clone() else {
+                    continue;
+                };
+                let observation =
+                    perception.perceive(frame, has_odometry).map(|perceived| perceived.observation);
                 if results.blocking_send(observation).is_err() {
                     break;
                 }

@@ -3,11 +3,27 @@
 use std::f64::consts::TAU;
 
 use floret_core::frames::{Camera, Ground, Machine, Transform};
+use floret_core::motion::OdometrySample;
 use floret_core::mount::machine_from_camera;
-use nalgebra::{Isometry3, Translation3, UnitQuaternion};
+use floret_core::time::Timestamp;
+use nalgebra::{Isometry3, Point3, Translation3, UnitQuaternion};
 
-use crate::noise::Dice;
+use crate::manoeuvres::Manoeuvres;
+use crate::noise::{Dice, white};
 use crate::scenario::Scenario;
+
+const RATE_HZ: f64 = 30.0;
+const START: Timestamp = Timestamp::from_nanos(1_780_000_000_000_000_000);
+/// Odometry has its own phase, so no frame finds a pose with its own stamp.
+const ODOMETRY_LEAD_S: f64 = 0.011;
+
+pub fn frame_time_s(index: usize) -> f64 {
+    index as f64 / RATE_HZ
+}
+
+pub fn frame_stamp(index: usize) -> Timestamp {
+    START.plus_seconds(frame_time_s(index))
+}
 
 /// Two sines whose sum never repeats within a run.
 struct Wobble([(f64, f64, f64); 2]);
@@ -26,7 +42,8 @@ impl Wobble {
 }
 
 pub struct Drive {
-    speed_m_per_s: f64,
+    scenario: Scenario,
+    manoeuvres: Option<Manoeuvres>,
     // These follow time.
     surge_m: Wobble,
     shake_deg: [Wobble; 3],
@@ -42,15 +59,18 @@ pub struct Drive {
     odometry_scale: f64,
     odometry_drift_rad_per_m: f64,
     odometry_clock_error_s: f64,
+    /// The part of the scenario's slip that comes and goes with the soil.
+    patchy_slip_m: Wobble,
+    salt: u32,
 }
 
 impl Drive {
-    pub fn new(seed: u64, scenario: &Scenario) -> Self {
+    pub fn new(seed: u64, scenario: &Scenario, length_m: f64) -> Self {
         let dice = &mut Dice::new(seed, 2);
         let speed_m_per_s = scenario.speed_m_per_s;
         let roughness = 0.5 + 0.6 * speed_m_per_s;
         Self {
-            speed_m_per_s,
+            scenario: *scenario,
             surge_m: Wobble::new(dice, 0.02 * speed_m_per_s, 0.3, 0.9),
             shake_deg: [0.3, 0.3, 0.1].map(|deg| Wobble::new(dice, deg * roughness, 6.0, 24.0)),
             bounce_m: Wobble::new(dice, 0.003 * roughness, 2.0, 9.0),
@@ -64,16 +84,46 @@ impl Drive {
             odometry_scale: 1.0 + f64::from(dice.within(0.01)),
             odometry_drift_rad_per_m: f64::from(dice.within(0.001)),
             odometry_clock_error_s: f64::from(dice.normal(0.002)),
+            patchy_slip_m: Wobble::new(dice, 0.6 * scenario.slip, 0.08, 0.2),
+            salt: dice.salt(),
+            manoeuvres: scenario.manoeuvres.then(|| Manoeuvres::new(dice, length_m)),
         }
     }
 
     pub fn distance_m(&self, time_s: f64) -> f64 {
-        self.speed_m_per_s * time_s + self.surge_m.at(time_s) - self.surge_m.at(0.0)
+        match &self.manoeuvres {
+            Some(manoeuvres) => manoeuvres.distance_m(time_s),
+            None => {
+                self.scenario.speed_m_per_s * time_s + self.surge_m.at(time_s)
+                    - self.surge_m.at(0.0)
+            }
+        }
     }
 
-    /// When the machine's origin is `distance_m` along the row.
+    /// When the machine's origin is first `distance_m` along the row.
     pub fn time_s(&self, distance_m: f64) -> f64 {
-        (0..8).fold(0.0, |t, _| t + (distance_m - self.distance_m(t)) / self.speed_m_per_s)
+        match &self.manoeuvres {
+            Some(manoeuvres) => manoeuvres.time_s(distance_m),
+            None => (0..8).fold(0.0, |t, _| {
+                t + (distance_m - self.distance_m(t)) / self.scenario.speed_m_per_s
+            }),
+        }
+    }
+
+    pub fn frames_to(&self, distance_m: f64) -> usize {
+        (self.time_s(distance_m) * RATE_HZ) as usize + 1
+    }
+
+    pub fn drops_frame(&self, index: usize) -> bool {
+        white(index as u32, 0, self.salt).abs() < self.scenario.dropped_frames
+    }
+
+    /// A point's true place on the machine as it first passes, carried to the ground by the
+    /// odometry of that instant.
+    pub fn in_odom(&self, field_m: Point3<f64>) -> Point3<f64> {
+        let time_s = self.time_s(field_m.x);
+        *(self.odom_from_machine(time_s) * self.field_from_machine(time_s).inverse())
+            .apply(field_m.into())
     }
 
     fn heading_rad(&self, distance_m: f64) -> f64 {
@@ -96,9 +146,11 @@ impl Drive {
     }
 
     /// Wheel odometry: flat, so blind to roll and pitch, with a wrong scale, slip and drift.
-    pub fn odom_from_machine(&self, time_s: f64) -> Transform<Ground, Machine> {
+    fn odom_from_machine(&self, time_s: f64) -> Transform<Ground, Machine> {
         let true_m = self.distance_m(time_s);
-        let along_m = true_m * self.odometry_scale + self.slip_m[0].at(true_m);
+        let slipped_m = true_m * self.scenario.slip + self.patchy_slip_m.at(true_m)
+            - self.patchy_slip_m.at(0.0);
+        let along_m = true_m * self.odometry_scale + self.slip_m[0].at(true_m) + slipped_m;
         let across_m = self.weave_m.at(true_m) + self.slip_m[1].at(true_m);
         let drift = self.odometry_drift_rad_per_m * along_m;
         let chord = Isometry3::rotation(nalgebra::Vector3::z() * drift / 2.0);
@@ -107,8 +159,10 @@ impl Drive {
         (chord * Isometry3::from_parts(Translation3::new(along_m, across_m, 0.0), turn)).into()
     }
 
-    /// The pose in an odometry message stamped `stamp_s`.
-    pub fn reported_pose(&self, stamp_s: f64) -> Transform<Ground, Machine> {
-        self.odom_from_machine(stamp_s + self.odometry_clock_error_s)
+    /// Sample `index` comes just before frame `index`.
+    pub fn odometry(&self, index: usize) -> OdometrySample {
+        let stamp_s = frame_time_s(index) - ODOMETRY_LEAD_S;
+        let ground_from_machine = self.odom_from_machine(stamp_s + self.odometry_clock_error_s);
+        OdometrySample { stamp: START.plus_seconds(stamp_s), ground_from_machine }
     }
 }

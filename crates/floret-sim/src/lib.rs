@@ -7,8 +7,10 @@ mod depth;
 mod drive;
 mod head;
 mod leaf;
+mod manoeuvres;
 mod mesh;
 mod noise;
+mod observed;
 mod raster;
 mod row;
 mod scenario;
@@ -16,5 +18,6 @@ mod shot;
 mod simulation;
 mod texture;
 
+pub use observed::ObservedRow;
 pub use scenario::{Scenario, ScenarioError, Sensor};
-pub use simulation::{Rendered, Simulation, TrueHead, TrueView};
+pub use simulation::{Reading, Rendered, Simulation, TrueHead, TrueView};

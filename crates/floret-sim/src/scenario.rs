@@ -39,6 +39,11 @@ pub struct Scenario {
     pub camera_height_m: f64,
     pub speed_m_per_s: f64,
     pub plants: usize,
+    /// Stops, rocking and reversing at 1 to 3 km/h, in place of a steady speed.
+    pub manoeuvres: bool,
+    /// How much farther the wheels turn than the machine goes.
+    pub slip: f64,
+    pub dropped_frames: f32,
 }
 
 /// Crowns stand 0.55 m high, so these rigs see them from 0.45, 0.35 and 1 m.
@@ -62,15 +67,27 @@ pub enum ScenarioError {
 
 impl Scenario {
     pub const MAX_PLANTS: usize = 300;
+    const PLAIN: Self = Self {
+        sensor: Sensor::D435,
+        camera_height_m: 1.0,
+        speed_m_per_s: 3.0 / 3.6,
+        plants: 12,
+        manoeuvres: false,
+        slip: 0.0,
+        dropped_frames: 0.0,
+    };
 
     fn all() -> impl Iterator<Item = (String, Self)> {
-        RIGS.into_iter().flat_map(|(rig, sensor, camera_height_m)| {
+        let steady = RIGS.into_iter().flat_map(|(rig, sensor, camera_height_m)| {
             SPEEDS_KM_PER_H.map(|km_per_h| {
                 let speed_m_per_s = f64::from(km_per_h) / 3.6;
-                let scenario = Self { sensor, camera_height_m, speed_m_per_s, plants: 12 };
+                let scenario = Self { sensor, camera_height_m, speed_m_per_s, ..Self::PLAIN };
                 (format!("{rig}-{km_per_h}kmh"), scenario)
             })
-        })
+        });
+        let slipping = Self { slip: 0.05, ..Self::PLAIN };
+        let stop_and_go = Self { manoeuvres: true, dropped_frames: 0.1, ..slipping };
+        steady.chain([("d435-slip".into(), slipping), ("d435-stop-and-go".into(), stop_and_go)])
     }
 
     pub fn names() -> Vec<String> {

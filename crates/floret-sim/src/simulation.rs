@@ -2,8 +2,9 @@
 
 use floret_core::camera::Intrinsics;
 use floret_core::detection::PixelBox;
+use floret_core::frames::{Machine, Point};
 use floret_core::image::{ColorEncoding, ColorImage, DepthImage, Frame, ImageError};
-use floret_core::odometry::OdometrySample;
+use floret_core::motion::OdometrySample;
 use floret_core::time::Timestamp;
 use nalgebra::{Isometry3, Point3};
 use rayon::prelude::*;
@@ -11,17 +12,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::color::Light;
 use crate::depth::Matcher;
-use crate::drive::Drive;
+use crate::drive::{Drive, frame_stamp, frame_time_s};
 use crate::mesh::{Material, Mesh, Rgb};
 use crate::noise::Dice;
 use crate::row::Row;
 use crate::scenario::Scenario;
 use crate::shot::Shot;
-
-const RATE_HZ: f64 = 30.0;
-const START: Timestamp = Timestamp::from_nanos(1_780_000_000_000_000_000);
-/// Odometry has its own phase, so no frame finds a pose with its own stamp.
-const ODOMETRY_LEAD_S: f64 = 0.011;
 
 /// A head of the harvested row.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,9 +49,21 @@ pub struct TrueView {
     pub visible: Vec<bool>,
 }
 
+impl TrueView {
+    /// Too little shows between the leaves for anyone to label it.
+    pub fn is_speck(&self) -> bool {
+        self.visible.iter().filter(|visible| **visible).count() < 200
+    }
+}
+
 pub struct Rendered {
     pub frame: Frame,
     pub truth: Vec<TrueView>,
+}
+
+pub enum Reading {
+    Odometry(OdometrySample),
+    Frame(Box<Rendered>),
 }
 
 pub struct Simulation {
@@ -84,9 +92,10 @@ impl Simulation {
         // The drive starts and ends with every head out of sight.
         let clear_m = (scenario.camera_height_m - 0.45) * middle_px[1] / sensor.focal_px + 0.15;
         let row = Row::grow(seed, clear_m as f32, scenario.plants);
-        let drive = Drive::new(seed, &scenario);
+        let length_m = f64::from(row.last_plant_x_m) + clear_m;
+        let drive = Drive::new(seed, &scenario, length_m);
         Ok(Self {
-            frames: (drive.time_s(f64::from(row.last_plant_x_m) + clear_m) * RATE_HZ) as usize + 1,
+            frames: drive.frames_to(length_m),
             light: Light::new(seed),
             matcher: Matcher::new(seed, sensor),
             true_lens: lens(true_focal_px, true_centre_px)?,
@@ -102,22 +111,14 @@ impl Simulation {
         &self.scenario
     }
 
-    /// Renders depth this long before colour, in place of the seed's own small lag.
-    pub fn with_depth_lag_s(mut self, lag_s: f64) -> Self {
-        self.matcher.lag_s = lag_s;
-        self
-    }
-
+    /// Dropped frames included.
     pub fn frame_count(&self) -> usize {
         self.frames
     }
 
     pub fn heads(&self) -> Vec<TrueHead> {
         let heads = self.row.heads.iter().enumerate().map(|(id, head)| {
-            let time_s = self.drive.time_s(f64::from(head.crown_m.x));
-            let odom_from_field = self.drive.odom_from_machine(time_s)
-                * self.drive.field_from_machine(time_s).inverse();
-            let crown = odom_from_field.apply(head.crown_m.cast::<f64>().into());
+            let crown = self.drive.in_odom(head.crown_m.cast());
             let rounded = |value: f64, per_unit: f64| (value * per_unit).round() / per_unit;
             let mm = |m: f32| rounded(f64::from(m) * 1000.0, 100.0);
             TrueHead {
@@ -134,24 +135,33 @@ impl Simulation {
         heads.collect()
     }
 
-    /// Sample `index` comes just before frame `index`. Read one more than there are frames.
-    pub fn odometry(&self, index: usize) -> OdometrySample {
-        let stamp_s = index as f64 / RATE_HZ - ODOMETRY_LEAD_S;
-        let ground_from_machine = self.drive.reported_pose(stamp_s);
-        OdometrySample { stamp: START.plus_seconds(stamp_s), ground_from_machine }
+    /// Where a head truly is on the machine at some instant.
+    pub fn crown_on_machine(&self, id: usize, stamp: Timestamp) -> Point<Machine> {
+        let field_from_machine = self.drive.field_from_machine(stamp.seconds_since(frame_stamp(0)));
+        field_from_machine.inverse().apply(self.row.heads[id].crown_m.cast::<f64>().into())
     }
 
-    /// Every frame in order, rendered a few at a time on all cores.
-    pub fn frames(&self) -> impl Iterator<Item = Result<Rendered, ImageError>> {
+    /// Odometry and the frames that are not dropped, in order. Frames are rendered a few at a time
+    /// on all cores.
+    pub fn readings(&self) -> impl Iterator<Item = Result<Reading, ImageError>> {
+        let odometry = |index: usize| Ok(Reading::Odometry(self.drive.odometry(index)));
         let batch = 2 * rayon::current_num_threads();
-        (0..self.frames).step_by(batch).flat_map(move |first| {
-            let indices = first..self.frames.min(first + batch);
-            indices.into_par_iter().map(|index| self.render(index)).collect::<Vec<_>>()
-        })
+        let frames = (0..self.frames).step_by(batch).flat_map(move |first| {
+            let render = |index| {
+                (!self.drive.drops_frame(index))
+                    .then(|| self.render(index).map(|rendered| Reading::Frame(Box::new(rendered))))
+            };
+            (first..self.frames.min(first + batch)).into_par_iter().map(render).collect::<Vec<_>>()
+        });
+        [odometry(0)].into_iter().chain(
+            frames
+                .zip(1..)
+                .flat_map(move |(frame, next)| frame.into_iter().chain([odometry(next)])),
+        )
     }
 
     pub fn render(&self, index: usize) -> Result<Rendered, ImageError> {
-        let time_s = index as f64 / RATE_HZ;
+        let time_s = frame_time_s(index);
         let field_from_machine: Isometry3<f32> =
             self.drive.field_from_machine(time_s).isometry().cast();
         let parts: Vec<Mesh> = self
@@ -184,7 +194,7 @@ impl Simulation {
         let perfect = shoot(&depth_lens, time_s - self.matcher.lag_s).canvas;
         let depth_mm = self.matcher.read(&perfect, &picture.dazzled, index);
         let frame = Frame::new(
-            START.plus_seconds(time_s),
+            frame_stamp(index),
             ColorImage::packed(size_px, ColorEncoding::Rgb8, picture.rgb)?,
             DepthImage::from_millimetres(size_px, &depth_mm)?,
             &self.calibrated_lens,

@@ -1,9 +1,12 @@
-//! Image operations on OpenCV: reading and writing pictures, and drawing on them.
+//! Image operations on OpenCV: reading and writing pictures, drawing on them, and optical flow.
 
 mod codec;
+mod flow;
+mod grey;
 mod sketch;
 
 pub use codec::{decode_color, decode_depth_counts, encode_grey_png};
+pub use flow::Flow;
 pub use sketch::Sketch;
 
 #[derive(Debug, thiserror::Error)]

@@ -1,20 +1,23 @@
 //! Times a 720p frame from its ROS messages to the plan, beside the bare network.
 //!
-//! Give it the file from `training/yardstick.py` to have sizing's cost in yardsticks too.
+//! Give it the file from `training/yardstick.py` to have each part's cost in yardsticks too.
 
 use std::hint::black_box;
 use std::time::Instant;
 
 use anyhow::Result;
 use bytes::Bytes;
-use floret_core::detection::{Detection, PixelBox};
+use floret_core::detection::{Detection, Exclusion, PixelBox};
+use floret_core::engine::{Core, Input};
 use floret_core::image::Frame;
+use floret_core::observation::Observation;
 use floret_core::params::Params;
 use floret_core::sizing;
 use floret_detect::Detector;
 use floret_msgs::{encode_camera_info, encode_color, encode_depth, encode_odometry};
-use floret_pipeline::{Inlet, Perception, Role, Run};
-use floret_sim::{Scenario, Simulation};
+use floret_pipeline::{Event, Inlet, Perception, Role, Run};
+use floret_sim::{Reading, Scenario, Simulation};
+use floret_vision::Flow;
 
 /// Each thing is timed once a round, in turn, so that all of them meet the same machine.
 const ROUNDS: usize = 9;
@@ -22,22 +25,36 @@ const ROUNDS: usize = 9;
 fn main() -> Result<()> {
     let params = Params::default();
     let simulation = Simulation::new("d435-3kmh".parse::<Scenario>()?, 3001)?;
-    let frames: Vec<Frame> =
-        simulation.frames().map(|rendered| Ok(rendered?.frame)).collect::<Result<_>>()?;
-    let mut messages = Vec::new();
-    for (index, frame) in frames.iter().enumerate() {
-        let stamp = frame.stamp;
-        messages.extend([
-            (
-                stamp,
+    let (mut frames, mut messages) = (Vec::new(), Vec::new());
+    for reading in simulation.readings() {
+        match reading? {
+            Reading::Odometry(sample) => messages.push((
+                sample.stamp,
                 Role::Odometry,
-                Bytes::from(encode_odometry(&simulation.odometry(index), 0.0)?),
-            ),
-            (stamp, Role::CameraInfo, encode_camera_info(stamp, "", frame.intrinsics())?.into()),
-            (stamp, Role::Color, encode_color(stamp, "", frame.color())?.into()),
-            (stamp, Role::Depth, encode_depth(stamp, "", frame.depth())?.into()),
-        ]);
+                Bytes::from(encode_odometry(&sample)?),
+            )),
+            Reading::Frame(rendered) => {
+                let frame @ Frame { stamp, .. } = rendered.frame;
+                messages.extend([
+                    (
+                        stamp,
+                        Role::CameraInfo,
+                        encode_camera_info(stamp, "", frame.intrinsics())?.into(),
+                    ),
+                    (stamp, Role::Color, encode_color(stamp, "", frame.color())?.into()),
+                    (stamp, Role::Depth, encode_depth(stamp, "", frame.depth())?.into()),
+                ]);
+                frames.push(frame);
+            }
+        }
     }
+    let observations: Vec<Observation> = {
+        let mut perception = Perception::new(&params)?;
+        frames
+            .iter()
+            .map(|frame| Ok(perception.perceive(frame.clone(), false)?.observation))
+            .collect::<Result<_>>()?
+    };
     let mut detector = Detector::new(&params)?;
     let mut yardstick = match std::env::args().skip(1).find(|argument| !argument.starts_with("--"))
     {
@@ -64,10 +81,10 @@ fn main() -> Result<()> {
     let mut rounds_ms = Vec::new();
     for _ in 0..ROUNDS {
         let (mut inlet, mut run) =
-            (Inlet::default(), Run::new(&params, Default::default(), Perception::new(&params)?));
+            (Inlet::new(&params), Run::new(&params, Default::default(), Perception::new(&params)?));
         let whole = mean_ms(frames.len(), || {
             for (now, role, bytes) in &messages {
-                for event in inlet.accept(*role, role.schemas()[0], bytes)? {
+                for event in inlet.accept(*now, *role, role.schemas()[0], bytes)? {
                     black_box((run.feed(*now, event)?, run.plan()));
                 }
             }
@@ -84,29 +101,57 @@ fn main() -> Result<()> {
                 Ok(())
             })
         };
+        let follow = |has_odometry: bool| {
+            let (mut flow, mut core) =
+                (Flow::default(), Core::new(params.clone(), Default::default()));
+            let mut poses =
+                messages.iter().filter(|(_, role, _)| has_odometry && *role == Role::Odometry);
+            let mut inlet = Inlet::new(&params);
+            mean_ms(frames.len(), || {
+                for (frame, observation) in frames.iter().zip(&observations) {
+                    if let Some((now, role, bytes)) = poses.next()
+                        && let [Event::Odometry(sample)] =
+                            inlet.accept(*now, *role, role.schemas()[0], bytes)?[..]
+                    {
+                        core.step(*now, Input::Odometry(sample));
+                    }
+                    let motion = flow.follow(frame, &Exclusion::default(), has_odometry)?;
+                    core.step(
+                        frame.stamp,
+                        Input::Observation(Observation { motion, ..observation.clone() }),
+                    );
+                    black_box(core.plan());
+                }
+                Ok(())
+            })
+        };
         let unit = yardstick.as_mut().map_or(Ok(f64::NAN), bare);
         rounds_ms.push([
             whole?,
             bare(&mut detector)?,
-            unit?,
             size(&with_masks)?,
             size(&with_boxes)?,
+            follow(true)?,
+            follow(false)?,
+            unit?,
         ]);
     }
-    let [whole, bare, unit, mask, boxed] = std::array::from_fn(|column| {
+    let [whole, bare, parts @ ..]: [f64; 7] = std::array::from_fn(|column| {
         rounds_ms.sort_by(|a, b| a[column].total_cmp(&b[column]));
         rounds_ms[ROUNDS / 2][column]
     });
-    println!("bare inference        {bare:.3} ms");
-    println!("messages to plan      {whole:.3} ms, {:.2} times bare inference", whole / bare);
-    for (name, ms) in
-        [("sizing from a mask", mask), ("sizing from a box", boxed), ("the yardstick", unit)]
-    {
-        match (ms / unit).is_finite() {
-            true => println!("{name:<21} {ms:.3} ms, {:.3} yardsticks", ms / unit),
-            false if ms.is_finite() => println!("{name:<21} {ms:.3} ms"),
-            false => {}
-        }
+    println!("bare inference: {bare:.3} ms");
+    println!("messages to plan: {whole:.3} ms, {:.2} times bare inference", whole / bare);
+    let names = [
+        "sizing from a mask",
+        "sizing from a box",
+        "motion and tracking, with odometry",
+        "motion and tracking, without",
+        "the yardstick",
+    ];
+    for (name, ms) in names.into_iter().zip(parts).filter(|(_, ms)| ms.is_finite()) {
+        let yardsticks = yardstick.as_ref().map(|_| format!(", {:.3} yardsticks", ms / parts[4]));
+        println!("{name}: {ms:.3} ms{}", yardsticks.unwrap_or_default());
     }
     Ok(())
 }

@@ -14,11 +14,10 @@ use floret_core::image::Frame;
 use floret_core::observation::Observation;
 use floret_core::params::Params;
 use floret_core::plan::Head;
-use floret_detect::Detector;
 use floret_eval::row::match_heads;
 use floret_eval::sizing::{Errors, Pair};
-use floret_sim::{Scenario, Simulation, TrueHead};
-use rayon::prelude::*;
+use floret_pipeline::{Perceived, Perception};
+use floret_sim::{Reading, Scenario, Simulation, TrueHead};
 
 const METHODS: [&str; 3] = ["mask", "box alone", "box width x median depth"];
 const RIGS: [&str; 6] = ["d435", "d435-low", "d435-high", "zed2", "zed2-low", "zed2-high"];
@@ -46,12 +45,8 @@ fn main() -> Result<()> {
     let names = [(3, rows), (1, rows.div_ceil(2))].into_iter().flat_map(|(km_per_h, rows)| {
         RIGS.iter().flat_map(move |rig| (0..rows).map(move |_| format!("{rig}-{km_per_h}kmh")))
     });
-    let runs: Vec<_> = names.zip(first_seed..).collect();
-    let scores: Vec<_> = runs
-        .into_iter()
-        .par_bridge()
-        .map(|(name, seed)| drive(&name, seed))
-        .collect::<Result<_>>()?;
+    let runs = names.zip(first_seed..);
+    let scores: Vec<_> = runs.map(|(name, seed)| drive(&name, seed)).collect::<Result<_>>()?;
     for (method, name) in METHODS.iter().enumerate() {
         println!("\n{name}\n");
         println!(
@@ -75,20 +70,25 @@ fn drive(name: &str, seed: u64) -> Result<[Score; 3]> {
     let mut params = Params::default();
     params.mount.height_m = Some(simulation.scenario().camera_height_m);
     params.detector.threads = 1;
-    let mut detector = Detector::new(&params)?;
+    let mut perception = Perception::new(&params)?;
     let mut cores = METHODS.map(|_| Core::new(params.clone(), Default::default()));
-    for index in 0..simulation.frame_count() {
-        let (frame, odometry) = (simulation.render(index)?.frame, simulation.odometry(index));
-        let found = detector.detect(frame.color())?;
-        let boxes: Vec<_> =
-            found.iter().map(|found| Detection { mask: None, ..found.clone() }).collect();
-        let [from_masks, from_boxes] =
-            [&found, &boxes].map(|found| Observation::new(&frame, found, &params));
-        let baseline = with_baseline_sizes(from_masks.clone(), &frame, &found);
-        for (core, observation) in cores.iter_mut().zip([from_masks, from_boxes, baseline]) {
-            core.step(odometry.stamp, Input::Odometry(odometry));
-            core.step(frame.stamp, Input::Observation(observation));
-        }
+    for reading in simulation.readings() {
+        let (stamp, inputs) = match reading? {
+            Reading::Odometry(sample) => (sample.stamp, METHODS.map(|_| Input::Odometry(sample))),
+            Reading::Frame(rendered) => {
+                let Perceived { frame, detections, observation, .. } =
+                    perception.perceive(rendered.frame, cores[0].has_odometry())?;
+                let boxes: Vec<_> =
+                    detections.iter().map(|found| Detection::given(found.bounds)).collect();
+                let from_boxes = Observation {
+                    motion: observation.motion,
+                    ..Observation::new(&frame, &boxes, &params)
+                };
+                let baseline = with_baseline_sizes(observation.clone(), &frame, &detections);
+                (frame.stamp, [observation, from_boxes, baseline].map(Input::Observation))
+            }
+        };
+        cores.iter_mut().zip(inputs).for_each(|(core, input)| core.step(stamp, input));
     }
     let truth = simulation.heads();
     let real_m: Vec<_> = truth.iter().map(|head| [head.x_m, head.y_m]).collect();

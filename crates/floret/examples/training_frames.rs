@@ -47,13 +47,8 @@ fn central_square(rendered: &Rendered) -> Result<(Vec<u8>, Vec<u8>)> {
     let square = PixelBox::central_band(color.size_px(), f64::from(side_px) / f64::from(width_px));
     let side = side_px as usize;
     let mut numbers = vec![0_u8; side * side];
-    for (view, number) in rendered.truth.iter().zip(1..) {
-        let shown = view.visible.iter().enumerate().filter(|(_, visible)| **visible);
-        // Nobody would label a speck between leaves.
-        if shown.clone().count() < 200 {
-            continue;
-        }
-        for (index, _) in shown {
+    for (view, number) in rendered.truth.iter().zip(1..).filter(|(view, _)| !view.is_speck()) {
+        for (index, _) in view.visible.iter().enumerate().filter(|(_, visible)| **visible) {
             let columns = view.bounds.width() as usize;
             let x = view.bounds.x0 + (index % columns) as f32 - square.x0;
             if (0.0..side as f32).contains(&x) {

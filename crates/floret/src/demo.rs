@@ -8,7 +8,7 @@ use floret_core::params::Params;
 use floret_eval::row::match_heads;
 use floret_pipeline::{Event, Perception};
 use floret_report::{HeadRow, ReportedRun};
-use floret_sim::TrueHead;
+use floret_sim::{Reading, TrueHead};
 
 use crate::options::{ParamOptions, progress};
 use crate::replay::print_summary;
@@ -31,17 +31,19 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
     rig.mount.height_m = Some(simulation.scenario().camera_height_m);
     let params = arguments.params.over(rig)?;
     let mut run = ReportedRun::new(&arguments.out, &params, Perception::new(&params)?, true)?;
-    let drive = |run: &mut ReportedRun, index: usize| {
-        let sample = simulation.odometry(index);
-        run.feed(sample.stamp, Event::Odometry(sample))
-    };
-    drive(&mut run, 0)?;
     let bar = progress(Some(simulation.frame_count() as u64));
-    for (index, rendered) in bar.wrap_iter(simulation.frames()).enumerate() {
-        let frame = rendered?.frame;
-        run.feed(frame.stamp, Event::Frame(frame))?;
-        drive(&mut run, index + 1)?;
+    for reading in simulation.readings() {
+        match reading? {
+            Reading::Frame(rendered) => {
+                run.feed(rendered.frame.stamp, Event::Frame(rendered.frame))?
+            }
+            Reading::Odometry(sample) => {
+                bar.inc(1);
+                run.feed(sample.stamp, Event::Odometry(sample))?;
+            }
+        }
     }
+    drop(bar);
     let (summary, rows) = run.finish(arguments.row.describe(), 0)?;
     writeln!(out, "{}\n", summary.source)?;
     print_heads(&rows, &simulation.heads(), out)?;

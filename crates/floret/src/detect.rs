@@ -34,6 +34,7 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
         .map(|path| pictures(path).with_context(|| path.display().to_string()));
     let paths = listed.collect::<Result<Vec<_>>>()?.concat();
     let mut detector = Detector::new(&params)?;
+    let exclusion = floret_pipeline::settings::exclusion(&params)?;
     let mut unreadable = 0;
     for path in &paths {
         let Ok(image) = read_picture(path).inspect_err(|error| tracing::error!("{error:#}")) else {
@@ -41,8 +42,11 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
             continue;
         };
         let mut detections = detector.detect(&image)?;
+        exclusion.apply(&mut detections, image.size_px());
         if arguments.json {
-            detections.iter_mut().for_each(|detection| detection.mask = None);
+            detections
+                .iter_mut()
+                .for_each(|detection| (detection.mask, detection.features) = (None, Vec::new()));
             let name = serde_json::to_string(&path.display().to_string())?;
             writeln!(
                 out,

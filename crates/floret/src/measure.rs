@@ -96,7 +96,9 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
     let image = PixelBox::whole_image(color.size_px());
     let (detections, searched) = if arguments.boxes.is_empty() {
         let band = PixelBox::central_band(color.size_px(), params.roi.width_fraction);
-        (Detector::new(&params)?.detect(&color)?, band)
+        let mut found = Detector::new(&params)?.detect(&color)?;
+        settings::exclusion(&params)?.apply(&mut found, color.size_px());
+        (found, band)
     } else {
         (arguments.boxes.iter().map(|bounds| Detection::given(*bounds)).collect(), image)
     };

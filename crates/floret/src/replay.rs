@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use floret_core::params::Params;
+use floret_core::plan::Status;
 use floret_pipeline::recording::Recording;
 use floret_pipeline::{Event, Perception};
 use floret_report::{ReportedRun, Summary};
@@ -27,7 +28,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
     let params = arguments.params.over(Params::default())?;
-    let recording = Recording::open(&arguments.input, &params.topics)?;
+    let recording = Recording::open(&arguments.input, &params)?;
     let perception = match &arguments.detections {
         Some(path) => Perception::from_saved(&params, path)?,
         None => Perception::new(&params)?,
@@ -46,13 +47,18 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
 pub fn print_summary(summary: &Summary, folder: &Path, out: &mut impl Write) -> Result<()> {
     let Summary { frames, heads, targets, cut_mass_g, extrapolated_masses, .. } = summary;
     writeln!(out, "{frames} frames, {heads} heads, {targets} to cut ({:.1} kg)", cut_mass_g / 1e3)?;
+    match summary.status {
+        Status { uses_odometry: true, odometry_scale, .. } => {
+            writeln!(
+                out,
+                "odometry reads {:+.1}% against the pictures",
+                100.0 / odometry_scale - 100.0
+            )?;
+        }
+        _ => writeln!(out, "no odometry was used: the motion is from the pictures")?,
+    }
     for fault in &summary.faults {
-        let (kind, remedy) = (fault.kind, fault.kind.remedy());
-        writeln!(
-            out,
-            "fault {kind} from {:.2} s to {:.2} s: {remedy}",
-            fault.start_s, fault.end_s
-        )?;
+        writeln!(out, "fault {} from {:.2} s to {:.2} s", fault.kind, fault.start_s, fault.end_s)?;
     }
     if *extrapolated_masses > 0 {
         tracing::warn!(

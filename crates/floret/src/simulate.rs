@@ -6,10 +6,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use floret_bag::BagWriter;
+use floret_core::detection::PixelBox;
 use floret_core::params::Params;
 use floret_pipeline::{Role, settings};
-use floret_report::Staging;
-use floret_sim::{Rendered, Scenario, Simulation};
+use floret_report::{Staging, TracksFile};
+use floret_sim::{Reading, Rendered, Scenario, Simulation};
 
 use crate::options::{WrongCall, progress};
 
@@ -17,7 +18,8 @@ const CAMERA_FRAME: &str = "camera_color_optical_frame";
 
 #[derive(clap::Args)]
 pub struct RowOptions {
-    /// RIG-SPEED. The rig is d435 or zed2, alone or with -low or -high; the speed is 1kmh, 2kmh or 3kmh
+    /// RIG-SPEED. The rig is d435 or zed2, alone or with -low or -high; the speed is 1kmh, 2kmh or 3kmh.
+    /// Or d435-slip, or d435-stop-and-go
     #[arg(long, value_name = "NAME", default_value = "d435-3kmh")]
     scenario: String,
     /// Chooses the plants, the weather and the calibration errors
@@ -88,20 +90,30 @@ fn write_bag(simulation: &Simulation, staging: &Staging) -> Result<()> {
     let topics = Params::default().topics;
     let mut add = |role: Role| {
         let schema = role.schemas()[0];
-        bag.add_topic(role.topic(&topics), schema.name(), &schema.definition())
+        bag.add_topic(role.topic(&topics), schema.name(), &schema.definition().unwrap_or_default())
     };
     let [color, depth, info, odometry] =
         [add(Role::Color)?, add(Role::Depth)?, add(Role::CameraInfo)?, add(Role::Odometry)?];
-    let write_odometry = |bag: &mut BagWriter, index: usize| {
-        let sample = simulation.odometry(index);
-        let message = floret_msgs::encode_odometry(&sample, simulation.scenario().speed_m_per_s)?;
-        anyhow::Ok(bag.write(odometry, sample.stamp.nanos() as u64, &message)?)
-    };
     let mut views = BufWriter::new(File::create(staging.path("truth.jsonl"))?);
-    write_odometry(&mut bag, 0)?;
+    let mut tracks = TracksFile::create(&staging.path("truth_tracks.txt"))?;
+    let band = PixelBox::central_band(
+        simulation.scenario().sensor.size_px,
+        Params::default().roi.width_fraction,
+    );
     let bar = progress(Some(simulation.frame_count() as u64));
-    for (index, rendered) in bar.wrap_iter(simulation.frames()).enumerate() {
-        let Rendered { frame, truth } = rendered?;
+    for reading in simulation.readings() {
+        let Rendered { frame, truth } = match reading? {
+            Reading::Frame(rendered) => *rendered,
+            Reading::Odometry(sample) => {
+                bar.inc(1);
+                bag.write(
+                    odometry,
+                    sample.stamp.nanos() as u64,
+                    &floret_msgs::encode_odometry(&sample)?,
+                )?;
+                continue;
+            }
+        };
         let (stamp, log_time_ns) = (frame.stamp, frame.stamp.nanos() as u64);
         bag.write(
             info,
@@ -118,9 +130,19 @@ fn write_bag(simulation: &Simulation, staging: &Staging) -> Result<()> {
             log_time_ns,
             &floret_msgs::encode_depth(stamp, CAMERA_FRAME, frame.depth())?,
         )?;
-        write_odometry(&mut bag, index + 1)?;
         writeln!(views, "{}", serde_json::json!({"stamp_ns": stamp, "heads": truth}))?;
+        let in_band = truth
+            .iter()
+            .filter(|view| !view.is_speck())
+            .filter_map(|view| Some((view.id?, view.bounds.intersection(&band))));
+        let (ids, boxes): (Vec<_>, Vec<_>) =
+            in_band.filter(|(_, bounds)| bounds.area() > 0.0).unzip();
+        tracks.add_frame(stamp, boxes);
+        ids.into_iter()
+            .enumerate()
+            .try_for_each(|(index, id)| tracks.identify((stamp, index), id as u64))?;
     }
     views.flush()?;
+    tracks.finish()?;
     Ok(bag.finish()?)
 }

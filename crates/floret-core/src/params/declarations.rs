@@ -1,7 +1,7 @@
 //! The table of parameters.
 
 use super::Declaration;
-use super::value::{Device, GradedDiameter, Setting};
+use super::value::{Cues, Device, GradedDiameter, Setting};
 
 macro_rules! parameters {
     (@range) => { None };
@@ -43,11 +43,19 @@ parameters! {
         depth: String = "/camera/camera/aligned_depth_to_color/image_raw".into();
         /// The colour camera's calibration.
         camera_info: String = "/camera/camera/color/camera_info".into();
-        /// `nav_msgs/Odometry` that gives the pose of `base_link`.
+        /// `nav_msgs/Odometry`. Without it, the pose comes from `/tf`, then from `topics.speed`.
         odometry: String = "/odom".into();
+        /// A `std_msgs/Float64` of the forward speed in metres a second.
+        speed: String = "/speed".into();
         /// Subscribe to the images reliably, as the RealSense driver publishes them. Turn it off
         /// for a best-effort publisher.
         reliable_images: bool = true;
+    }
+    frames: Frames {
+        /// The frame that `/tf` gives the machine's pose in.
+        ground: String = "odom".into();
+        /// The frame that is fixed to the implement, which `mount.*` is measured in.
+        machine: String = "base_link".into();
     }
     mount: Mount {
         /// The colour lens above the ground. The node refuses to arm until this is set; until
@@ -69,6 +77,9 @@ parameters! {
         width_fraction: f64 = 0.5, 0.1..=1.0;
         /// A head farther than this to either side of the camera belongs to another row.
         corridor_half_width_m: f64 = 0.25, 0.05..=3.0;
+        /// A picture that is white where the camera sees the machine. Heads and motion are not
+        /// looked for there. Empty excludes nothing.
+        exclusion_mask: String = String::new();
         /// A crown lower than this is left. Applies once `mount.height_m` is set.
         min_crown_height_m: f64 = 0.1, -1.0..=2.0;
     }
@@ -81,6 +92,18 @@ parameters! {
         min_score: f64 = 0.4, 0.0..=1.0;
         /// CPU threads for one inference.
         threads: usize = 2, 1.0..=64.0;
+    }
+    motion: Motion {
+        /// Measure motion in the pictures. Off, odometry is needed and is believed as it is.
+        use_pictures: bool = true;
+        /// Added to a frame's stamp to get odometry's time. Up to 0.2 s more is found while driving.
+        clock_offset_s: f64 = 0.0, -1.5..=1.5;
+    }
+    tracking: Tracking {
+        /// What matches a sighting to a head: `position`, `appearance` or `both`.
+        cues: Cues = Cues::Both;
+        /// The error of one frame's pose that does not carry over to the next, such as shake.
+        pose_sd_m: f64 = 0.006, 0.001..=0.5;
     }
     sizing: Sizing {
         /// Multiplies every diameter. `floret eval sizing` fits it to caliper measurements.
@@ -115,6 +138,8 @@ parameters! {
     cutter: Cutter {
         /// How far the knife follows behind the camera.
         distance_m: f64 = 1.5, 0.2..=20.0;
+        /// A target is withdrawn if the pose has drifted by more than this deviation since it was seen.
+        tolerance_m: f64 = 0.04, 0.01..=0.045;
         /// How far below the top of the crown the stem is cut.
         stem_length_m: f64 = 0.15, 0.02..=0.5;
     }

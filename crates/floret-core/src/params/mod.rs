@@ -7,7 +7,7 @@ mod value;
 use std::ops::RangeInclusive;
 
 pub use declarations::*;
-pub use value::{Device, GradedDiameter, Value};
+pub use value::{Cues, Device, GradedDiameter, Value};
 
 use crate::frames::{Camera, Machine, Transform};
 

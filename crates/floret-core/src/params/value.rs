@@ -148,6 +148,11 @@ choice! {
 }
 
 choice! {
+    /// What tells the tracker that two sightings are of one head.
+    Cues { Position, Appearance, Both }
+}
+
+choice! {
     /// Which of a head's diameters the size band applies to.
     GradedDiameter { Mean, Longest }
 }

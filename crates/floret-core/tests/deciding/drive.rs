@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use floret_core::engine::{Core, Input};
-use floret_core::frames::Point;
+use floret_core::frames::{Camera, Ground, Machine, Point, Transform};
 use floret_core::mass::MassModel;
+use floret_core::motion::OdometrySample;
+use floret_core::motion::image::ImageMotion;
+use floret_core::mount::machine_from_camera;
 use floret_core::observation::{Observation, Sighting};
-use floret_core::odometry::OdometrySample;
 use floret_core::params::{Params, Value};
 use floret_core::plan::{HarvestPlan, Head, Target};
 use floret_core::sizing::{Measurement, Size, Unsized};
@@ -21,6 +23,7 @@ pub struct Plant {
     pub crown_m: [f64; 3],
     pub size: Result<Size, Unsized>,
     pub class: &'static str,
+    pub features: Vec<i8>,
 }
 
 pub fn plant(x_m: f64, diameter_mm: f64, sd_mm: f64) -> Plant {
@@ -33,7 +36,7 @@ pub fn plant(x_m: f64, diameter_mm: f64, sd_mm: f64) -> Plant {
         visible_fraction: 1.0,
         discoloured_fraction: 0.0,
     };
-    Plant { crown_m: [x_m, 0.0, 0.55], size: Ok(size), class: "broccoli" }
+    Plant { crown_m: [x_m, 0.0, 0.55], size: Ok(size), class: "broccoli", features: Vec::new() }
 }
 
 pub struct Drive {
@@ -48,7 +51,14 @@ pub struct Drive {
     pub odometry_clock_offset_s: f64,
     /// The last state of everything that was ever a target.
     pub targets: BTreeMap<u64, Target>,
-    params: Params,
+    pub has_flow: bool,
+    pub frame_every: usize,
+    pub odometry_gain: f64,
+    pub camera_clock_offset_s: f64,
+    pub shake_deg: f64,
+    frames: usize,
+    last_step_m: f64,
+    last_view: Option<(Timestamp, Transform<Camera, Ground>)>,
 }
 
 impl Drive {
@@ -58,7 +68,7 @@ impl Drive {
         let params =
             Params::default().with(changes.map(|(name, value)| (name.into(), value))).unwrap();
         let (mut core, now) =
-            (Core::new(params.clone(), MassModel::default()), Timestamp::from_nanos(1 << 60));
+            (Core::new(params, MassModel::default()), Timestamp::from_nanos(1 << 60));
         core.step(now, Input::Arm(7));
         Self {
             core,
@@ -71,24 +81,33 @@ impl Drive {
             odometry_offset_m: 0.0,
             odometry_clock_offset_s: 0.0,
             targets: BTreeMap::new(),
-            params,
+            has_flow: false,
+            frame_every: 1,
+            odometry_gain: 1.0,
+            camera_clock_offset_s: 0.0,
+            shake_deg: 0.0,
+            frames: 0,
+            last_step_m: 0.0,
+            last_view: None,
         }
     }
 
     /// Odometry for each frame comes just after it.
     pub fn go(&mut self, speed_m_per_s: f64, seconds: f64) -> HarvestPlan {
         for _ in 0..(seconds / FRAME_S).round() as usize {
-            let input =
-                if self.has_camera { Input::Observation(self.observe()) } else { Input::Tick };
+            self.frames += 1;
+            let shown = self.has_camera && self.frames % self.frame_every == 0;
+            let input = if shown { Input::Observation(self.observe()) } else { Input::Tick };
             self.core.step(self.now, input);
             self.pass(speed_m_per_s, 0.3 * FRAME_S);
             if self.has_odometry {
-                let ground_from_machine =
-                    Isometry3::translation(self.x_m + self.odometry_offset_m, 0.0, 0.0).into();
+                let x_m = self.x_m * self.odometry_gain + self.odometry_offset_m;
+                let ground_from_machine = Isometry3::translation(x_m, 0.0, 0.0).into();
                 let stamp = self.now.plus_seconds(self.odometry_clock_offset_s);
                 self.core
                     .step(self.now, Input::Odometry(OdometrySample { stamp, ground_from_machine }));
             }
+            self.core.step(self.now, Input::Tick);
             self.targets.extend(
                 self.core.plan().targets.into_iter().map(|target| (target.head_id, target)),
             );
@@ -97,22 +116,38 @@ impl Drive {
         self.core.plan()
     }
 
+    /// How far a target is from the nearest plant, along the row, on the machine.
+    pub fn misplacement_m(&self, target: &Target) -> f64 {
+        let x_m = self.x_m - self.last_step_m + target.crown_machine.x;
+        self.plants.iter().map(|plant| (plant.crown_m[0] - x_m).abs()).fold(f64::MAX, f64::min)
+    }
+
     pub fn finish(self) -> Vec<Head> {
         self.core.finish()
     }
 
     fn pass(&mut self, speed_m_per_s: f64, seconds: f64) {
         self.now = self.now.plus_seconds(seconds);
-        self.x_m += speed_m_per_s * seconds;
+        self.last_step_m = speed_m_per_s * seconds;
+        self.x_m += self.last_step_m;
     }
 
-    fn observe(&self) -> Observation {
-        let camera_from_machine = self.params.mount.machine_from_camera().inverse();
+    fn observe(&mut self) -> Observation {
+        // The camera as it really is, whatever the parameters say.
+        let camera_from_machine =
+            machine_from_camera([0.0, 0.0, 1.0], [self.shake_deg, self.shake_deg, 0.0]).inverse();
+        let camera_from_ground = camera_from_machine
+            * Transform::<Machine, Ground>::from(Isometry3::translation(-self.x_m, 0.0, 0.0));
+        let stamp = self.now.plus_seconds(self.camera_clock_offset_s);
+        let motion = self.last_view.replace((stamp, camera_from_ground)).filter(|_| self.has_flow);
+        let motion = motion.map(|(since, then)| ImageMotion {
+            since,
+            then_from_now: then * camera_from_ground.inverse(),
+        });
         let in_view =
             self.plants.iter().filter(|plant| (plant.crown_m[0] - self.x_m).abs() < HALF_VIEW_M);
-        let sightings = in_view.map(|Plant { crown_m: [x_m, y_m, z_m], size, class }| {
-            let rim_centre =
-                camera_from_machine.apply(Point::new(x_m - self.x_m, *y_m, z_m - 0.05));
+        let sightings = in_view.map(|Plant { crown_m: [x_m, y_m, z_m], size, class, features }| {
+            let rim_centre = camera_from_ground.apply(Point::new(*x_m, *y_m, z_m - 0.05));
             let size = size.map(|size| Measurement {
                 size,
                 rim_centre,
@@ -123,10 +158,11 @@ impl Drive {
             Sighting {
                 score: 0.9,
                 class: class.to_string(),
+                features: features.clone(),
                 direction: rim_centre.coords / rim_centre.z,
                 size,
             }
         });
-        Observation { stamp: self.now, sightings: sightings.collect(), depth_fill: self.depth_fill }
+        Observation { stamp, sightings: sightings.collect(), depth_fill: self.depth_fill, motion }
     }
 }

@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod drive;
+mod identity;
+mod motion;
 
 use floret_core::engine::Input;
 use floret_core::grading::Decision::{self, *};
@@ -176,35 +178,4 @@ fn a_blind_camera_is_a_fault_but_heads_already_measured_are_still_cut() {
     assert_eq!(faults(&drive.go(0.5, 0.3)), [FaultKind::DepthMissing]);
     drive.depth_fill = 0.9;
     assert_eq!(faults(&drive.go(0.5, 0.1)), []);
-}
-
-#[test]
-fn targets_are_withheld_while_odometry_is_silent() {
-    let mut drive = Drive::new(vec![plant(0.3, 140.0, 2.0)], &[]);
-    drive.go(0.5, 1.2);
-    drive.has_odometry = false;
-    let plan = drive.go(0.5, 0.3);
-    assert_eq!((faults(&plan), plan.targets), (vec![FaultKind::OdometryMissing], vec![]));
-    drive.has_odometry = true;
-    let plan = drive.go(0.5, 0.4);
-    assert_eq!((faults(&plan), plan.targets.len()), (vec![], 1));
-}
-
-#[test]
-fn odometry_on_another_clock_is_a_fault_and_places_nothing() {
-    for offset_s in [-3600.0, 3600.0] {
-        let mut drive = Drive::new(vec![plant(0.3, 140.0, 2.0)], &[]);
-        drive.odometry_clock_offset_s = offset_s;
-        assert_eq!(faults(&drive.go(0.5, 2.0)), [FaultKind::OdometryMissing]);
-        assert_eq!(drive.finish(), []);
-    }
-}
-
-#[test]
-fn a_jump_in_odometry_withdraws_targets_and_does_not_move_them() {
-    let mut drive = Drive::new(vec![plant(0.3, 140.0, 2.0)], &[]);
-    drive.go(0.5, 1.2);
-    drive.odometry_offset_m = 0.4;
-    assert_eq!(drive.go(0.5, 0.2).targets, []);
-    assert_eq!(drive.finish()[0].decision, PositionLost);
 }

@@ -2,18 +2,23 @@
 
 use std::collections::VecDeque;
 
+use nalgebra::Vector3;
+
 use crate::frames::{Ground, Machine, Transform};
 use crate::time::Timestamp;
 
 /// Longer than any delay between an exposure and its measurement that is worth waiting for.
 const HISTORY_S: f64 = 5.0;
-/// Across a longer silence the machine may have done anything.
-const LONGEST_GAP_S: f64 = 0.25;
-/// Speed is taken over this long, to ride out the jitter of single samples.
-const SPEED_WINDOW_S: f64 = 0.2;
-/// Several times any harvester's speed, plus a step that no sample's jitter reaches.
-const JUMP_M_PER_S: f64 = 5.0;
-const JUMP_M: f64 = 0.05;
+/// Across a longer silence, a pose is not interpolated.
+const LONGEST_GAP_S: f64 = 0.5;
+/// A pose has jumped if it is off its course by more than a step that no jitter reaches, plus what
+/// hard braking would explain.
+const JUMP_M: f64 = 0.06;
+const HARD_BRAKING_M_PER_S2: f64 = 1.5;
+/// Turning, sliding sideways, and stamps that jitter.
+const SWERVE_M_PER_S: f64 = 0.4;
+/// Several times any harvester's speed, for when its course is not known yet.
+const TOP_SPEED_M_PER_S: f64 = 5.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct OdometrySample {
@@ -32,8 +37,9 @@ pub(crate) enum PoseAt {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Continuity {
     Smooth,
-    /// The pose leapt or time restarted, so earlier positions mean nothing now.
-    Broken,
+    Jumped,
+    /// Its time went back.
+    Restarted,
 }
 
 #[derive(Debug, Default)]
@@ -49,13 +55,19 @@ impl PoseHistory {
             if (-LONGEST_GAP_S..=0.0).contains(&elapsed_s) {
                 return continuity; // repeated, or delivered out of order
             }
-            let step = last.ground_from_machine.inverse() * sample.ground_from_machine;
+            let step =
+                *(last.ground_from_machine.inverse() * sample.ground_from_machine).isometry();
+            let course_m = Vector3::x() * self.speed_m_per_s(LONGEST_GAP_S / 2.0) * elapsed_s;
             // A metre out, where the cutter is, a turn of one radian moves things by a metre.
-            let step_m =
-                step.isometry().translation.vector.norm() + step.isometry().rotation.angle();
-            if elapsed_s < 0.0 || step_m > JUMP_M + JUMP_M_PER_S * elapsed_s {
+            let off_course_m = (step.translation.vector - course_m).norm() + step.rotation.angle();
+            let unknown_m_per_s =
+                if self.samples.len() < 3 { TOP_SPEED_M_PER_S } else { SWERVE_M_PER_S };
+            let allowed_m =
+                JUMP_M + (unknown_m_per_s + HARD_BRAKING_M_PER_S2 * elapsed_s / 2.0) * elapsed_s;
+            if elapsed_s < 0.0 || off_course_m > allowed_m {
                 self.samples.clear();
-                continuity = Continuity::Broken;
+                continuity =
+                    if elapsed_s < 0.0 { Continuity::Restarted } else { Continuity::Jumped };
             }
         }
         while self.samples.front().is_some_and(|s| sample.stamp.seconds_since(s.stamp) > HISTORY_S)
@@ -88,10 +100,10 @@ impl PoseHistory {
         }
     }
 
-    /// From the poses, because many sources leave the twist at zero. Negative in reverse.
-    pub fn forward_speed_m_per_s(&self) -> f64 {
+    /// Forwards, over the last `window_s`.
+    pub fn speed_m_per_s(&self, window_s: f64) -> f64 {
         let Some(last) = self.latest() else { return 0.0 };
-        let since = last.stamp.plus_seconds(-SPEED_WINDOW_S);
+        let since = last.stamp.plus_seconds(-window_s);
         let index = self.samples.partition_point(|sample| sample.stamp <= since);
         let first = &self.samples[index.saturating_sub(1)];
         let step = first.ground_from_machine.inverse() * last.ground_from_machine;

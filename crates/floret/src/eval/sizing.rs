@@ -1,37 +1,35 @@
-//! `floret eval`.
+//! `floret eval sizing`.
 
 use std::fs;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use floret_calibrate::scale;
 use floret_core::params::{Params, Value};
 use floret_eval::sizing::{Errors, Estimates, OCCLUSION_BANDS, Pair};
 use floret_pipeline::settings;
 use floret_report::{Series, Staging, plot};
 
+use super::{file_in, parameter_of_run};
 use crate::options::read_table;
 
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Compare a run's diameters with caliper measurements, and fit a scale correction
-    Sizing {
-        /// The folder that `floret replay` wrote, or its heads.csv
-        results: PathBuf,
-        /// CSV with each head's id, and either diameter_mm or both longest_mm and shortest_mm
-        sheet: PathBuf,
-        /// The folder for sizing.svg and scale.yaml
-        #[arg(long, value_name = "DIR", default_value = "out/sizing")]
-        out: PathBuf,
-    },
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The folder that `floret replay` wrote, or its heads.csv
+    results: PathBuf,
+    /// CSV with each head's id, and either diameter_mm or both longest_mm and shortest_mm
+    sheet: PathBuf,
+    /// The folder for sizing.svg and scale.yaml
+    #[arg(long, value_name = "DIR", default_value = "out/sizing")]
+    out: PathBuf,
 }
 
 pub fn run(
-    Command::Sizing { results, sheet, out: folder }: Command,
+    Arguments { results, sheet, out: folder }: Arguments,
     out: &mut impl Write,
 ) -> Result<()> {
-    let heads = if results.is_dir() { results.join("heads.csv") } else { results };
+    let heads = file_in(results, "heads.csv");
     let estimates = read_table(&heads, |table| Ok(Estimates::new(table)?))?;
     let matches = read_table(&sheet, |table| Ok(estimates.against(table)?))?;
     let pairs: Vec<Pair> = matches.iter().flatten().copied().collect();
@@ -64,7 +62,8 @@ pub fn run(
             scale::LEAST_HEADS
         )?,
         Some(fit) => {
-            let factor = fit.factor * scale_in_force(&heads.with_file_name("summary.json"))?;
+            // The new correction replaces the run's own, and so must include it.
+            let factor = fit.factor * parameter_of_run(&heads, "sizing.scale")?;
             writeln!(out, "fitted sizing.scale: {factor:.4} +/- {:.4}", fit.standard_error)?;
             let in_range =
                 Params::default().with([("sizing.scale".into(), Value::Number(factor))]).is_ok();
@@ -87,16 +86,6 @@ pub fn run(
         }
     }
     staging.publish()
-}
-
-/// The run's own correction, which the new one replaces and so must include.
-fn scale_in_force(summary: &Path) -> Result<f64> {
-    let read = || {
-        let tree: serde_json::Value = serde_json::from_str(&settings::read_text(summary)?)?;
-        tree["parameters"]["sizing.scale"].as_f64().context("it has no sizing.scale")
-    };
-    read()
-        .with_context(|| format!("the scale correction needs the run's own {}", summary.display()))
 }
 
 fn draw(pairs: &[Pair]) -> Result<String> {
