@@ -32,13 +32,13 @@ class Backbone(nn.Module):
         # The fifth stage only widens the features for the classifier.
         self.stages = source.blocks[:4]
 
-    # Depthwise convolutions train several times slower in bfloat16 on a CPU.
-    @torch.autocast("cpu", enabled=False)
     def forward(self, images: Tensor) -> list[Tensor]:
         # No ImageNet normalisation: the stem's batch norm absorbs it within a few steps.
-        features = [self.stem(images)]
-        for stage in self.stages:
-            features.append(stage(features[-1]))
+        # Depthwise convolutions train several times slower in bfloat16 on a CPU.
+        with torch.autocast("cpu", enabled=False):
+            features = [self.stem(images)]
+            for stage in self.stages:
+                features.append(stage(features[-1]))
         return features[1:]
 
 
@@ -88,7 +88,7 @@ class Network(nn.Module):
         backbone, neck, head = self.model
         plain = backbone(images)
         features, prototypes = neck(plain)
-        candidates: Any = Detect.forward(head, features)  # type: ignore[arg-type]
+        candidates: Any = Detect.forward(head, features)
         if self.training:
             return candidates | {"proto": prototypes}
         return candidates, prototypes, plain[2]

@@ -58,9 +58,11 @@ def mask_loss(
     errors = functional.binary_cross_entropy_with_logits(
         logits, batch["masks"][head], reduction="none"
     )
-    centre, size = (batch["bboxes"][head] * logits.shape[-1]).split(2, dim=1)
+    centre, size = (batch["bboxes"][head] * logits.shape[-1]).chunk(2, dim=1)
     reach = 0.6 * size + 3
-    near = crop_mask(torch.ones_like(errors), torch.cat([centre - reach, centre + reach], dim=1))
+    near: Tensor = crop_mask(
+        torch.ones_like(errors), torch.cat([centre - reach, centre + reach], dim=1)
+    )
     return ((errors * near).sum((1, 2)) / near.sum((1, 2))).sum() / max(len(head), 1)
 
 
@@ -82,7 +84,8 @@ def main() -> None:
     torch.set_num_threads(args.threads)
     cv2.setNumThreads(1)
     tiles = Tiles(args.data, args.simulated)
-    model = Network(pretrained=True).to(memory_format=torch.channels_last).train()
+    model = Network(pretrained=True).train()
+    model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     criterion = v8DetectionLoss(model)
     backbone = list(model.model[0].parameters())
     rest = [p for p in model.model[1:].parameters() if p.requires_grad]
@@ -111,7 +114,7 @@ def main() -> None:
         assignment, detection_loss, _ = criterion.get_assigned_targets_and_loss(raw, batch)
         loss = torch.cat([detection_loss, MASK_GAIN * mask_loss(raw, batch, *assignment[:2])[None]])
         optimiser.zero_grad()
-        loss.sum().backward()
+        torch.autograd.backward(loss.sum())
         torch.nn.utils.clip_grad_norm_(model.parameters(), 10, foreach=True)
         optimiser.step()
         average.update(model)
