@@ -148,7 +148,6 @@ def test_a_bag_that_cannot_give_heads_fails_and_keeps_the_last_result(
         (as_tf, "poses from Tf"),
         (as_speed, "poses from Speed"),
         (lambda topic, *rest: (topic.replace("odom", "wheels"), *rest), "from the pictures"),
-        (odometry_an_hour_out, "clocks_disagree, by -3600.0"),
     ],
 )
 def test_every_source_of_motion_gives_the_same_heads(short, short_bag, tmp_path, convert, said):
@@ -163,6 +162,13 @@ def test_every_source_of_motion_gives_the_same_heads(short, short_bag, tmp_path,
     assert said in done.stdout + done.stderr
     assert [head["decision"] for head in heads] == [head["decision"] for head in expected]
     assert places_m(heads) == pytest.approx(places_m(expected), abs=0.03)
+
+
+def test_odometry_on_another_clock_is_named_with_the_gap_and_nothing_is_cut(short, tmp_path):
+    bag = write_bag(tmp_path / "bag", [odometry_an_hour_out(*message) for message in short])
+    assert "clocks_disagree, by -3600.0" in floret("replay", bag, "--out", tmp_path).stderr
+    decisions = {head["decision"] for head in table(tmp_path / "heads.csv")}
+    assert "position_lost" in decisions and "cut" not in decisions
 
 
 def test_an_exclusion_mask_hides_heads_and_leaves_motion_to_the_rest(short_bag, tmp_path):

@@ -23,8 +23,10 @@ const MEMORY_M: f64 = 3.0;
 const FLICKER_S: f64 = 1.5;
 /// Leaves and stereo shadows alone never take this much of the depth away.
 const LEAST_DEPTH_FILL: f64 = 0.05;
-/// Odometry this far from a frame's stamp is on another clock.
-const OTHER_CLOCK_S: f64 = 2.0;
+/// How far odometry's newest stamp may be ahead of a frame's, which has had to be measured first.
+const ODOMETRY_LEAD_S: std::ops::RangeInclusive<f64> = -POSE_WAIT_S..=0.8;
+/// Odometry that goes back by more than this has started again, and is not just out of order.
+const OWN_RESTART_S: f64 = 0.5;
 /// How long a jump in odometry stays a fault.
 const JUMP_REPORT_S: f64 = 0.5;
 /// Stands in until the row's own heads give a height.
@@ -47,10 +49,11 @@ pub struct Core {
     run_id: Option<u64>,
     health: Health,
     gate: StampGate,
+    odometry_gate: StampGate,
     navigator: Navigator,
     /// Observations that have no pose yet, with the time they came.
     waiting: VecDeque<(Timestamp, Observation)>,
-    last_jump: Option<Timestamp>,
+    last_jump: Option<(Timestamp, Continuity)>,
     /// The pose's variance that the tracks have been given so far.
     drift_m2: f64,
     /// To the frame that heads are reported in: odometry's, as it last lay.
@@ -70,6 +73,7 @@ impl Core {
             run_id: None,
             health: Health::default(),
             gate: StampGate::default(),
+            odometry_gate: StampGate::default(),
             navigator: Navigator::new(params.motion.clock_offset_s),
             waiting: VecDeque::new(),
             last_jump: None,
@@ -97,13 +101,15 @@ impl Core {
             Input::Odometry(sample) => self.add_odometry(sample),
             Input::Arm(run_id) => {
                 self.retire(|_| true);
+                self.navigator.agreement.acquit();
                 self.run_id = Some(run_id);
             }
             Input::Disarm => self.run_id = None,
             Input::Tick => {}
         }
         self.place_waiting_frames();
-        let jumped = self.last_jump.is_some_and(|then| now.seconds_since(then) < JUMP_REPORT_S);
+        let jumped =
+            self.last_jump.is_some_and(|(then, _)| now.seconds_since(then) < JUMP_REPORT_S);
         self.health.note(FaultKind::OdometryJumped, jumped, now);
         self.leave_behind();
     }
@@ -191,36 +197,43 @@ impl Core {
         self.status.frame_age_s = self.now.seconds_since(observation.stamp);
         let lead_s =
             self.navigator.odometry_lead_s(observation.stamp).filter(|_| self.odometry_is_alive());
-        let went_back_together =
-            self.last_jump.is_some_and(|then| self.now.seconds_since(then) < JUMP_REPORT_S)
-                && lead_s.is_some_and(|s| s.abs() < SILENCE_S);
+        let odometry_restarted = self.last_jump.is_some_and(|(then, how)| {
+            how == Continuity::Restarted && self.now.seconds_since(then) < JUMP_REPORT_S
+        });
+        let went_back_together = odometry_restarted && lead_s.is_some_and(|s| s.abs() < SILENCE_S);
         let admission = self.gate.admit(observation.stamp, self.now, went_back_together);
         self.health.note(FaultKind::StampsWrong, admission == Admission::Rejected, self.now);
         if admission == Admission::Rejected {
             self.status.frames_rejected += 1;
+            self.tracker.drift(self.navigator.take_stamp_doubt_m2());
             return;
         }
         if admission == Admission::Restarted {
+            self.withdraw_all();
             self.retire(|_| true);
             self.waiting.clear();
             self.navigator.restart();
             self.status.restarts += 1;
             (self.drift_m2, self.odom_from_ground) = (0.0, nalgebra::Isometry3::identity().into());
         }
-        self.status.clock_gap_s = lead_s.filter(|s| s.abs() > OTHER_CLOCK_S);
+        self.status.clock_gap_s = lead_s.filter(|s| !ODOMETRY_LEAD_S.contains(s));
         self.health.note(FaultKind::ClocksDisagree, self.status.clock_gap_s.is_some(), self.now);
         self.waiting.push_back((self.now, observation));
     }
 
     fn add_odometry(&mut self, sample: OdometrySample) {
         self.health.renew(FaultKind::OdometryMissing, self.now);
-        match self.navigator.add_odometry(sample) {
-            Continuity::Smooth => {}
-            Continuity::Restarted => self.last_jump = Some(self.now),
-            Continuity::Jumped => {
-                self.last_jump = Some(self.now);
-                self.tracker.tracks.iter_mut().for_each(|track| track.withdrawn = true);
-            }
+        let went_back =
+            self.navigator.odometry_lead_s(sample.stamp).is_some_and(|s| s > OWN_RESTART_S);
+        if self.odometry_gate.admit(sample.stamp, self.now, went_back) == Admission::Rejected {
+            return;
+        }
+        let continuity = self.navigator.add_odometry(sample);
+        if continuity != Continuity::Smooth {
+            self.last_jump = Some((self.now, continuity));
+        }
+        if continuity == Continuity::Jumped {
+            self.withdraw_all();
         }
         if self.navigator.now().is_some_and(|fix| {
             fix.is_from_odometry() && fix.stamp.seconds_since(sample.stamp).abs() < SILENCE_S
@@ -253,6 +266,9 @@ impl Core {
             &mount,
             self.tracker.crown_range_m,
         );
+        if self.navigator.agreement.verdict == Verdict::Disputed && !self.odometry_is_alive() {
+            self.navigator.agreement.acquit(); // nothing is left to dispute with
+        }
         let verdict = self.navigator.agreement.verdict;
         self.health.note(FaultKind::MotionDisputed, verdict == Verdict::Disputed, self.now);
         self.health.note(FaultKind::CameraBackwards, verdict == Verdict::Opposed, self.now);
@@ -277,10 +293,9 @@ impl Core {
             }
             track.reported_at = track.odom_from_ground.apply(track.crown);
         }
-        self.tracker
-            .tracks
-            .iter_mut()
-            .for_each(|track| track.withdrawn |= verdict != Verdict::Agreed);
+        if self.is_withholding() {
+            self.withdraw_all();
+        }
         self.retire(|track| {
             track.id.is_none() && observation.stamp.seconds_since(track.last_seen) > FLICKER_S
         });
@@ -304,6 +319,10 @@ impl Core {
             fix.ground_from_machine.apply(Point::new(cutter_x_m, self.judge.params.mount.y_m, 0.0));
         let reach_m = self.judge.params.cutter.distance_m + MEMORY_M;
         self.retire(|track| (*track.crown - *cutter).xy().norm() > reach_m);
+    }
+
+    fn withdraw_all(&mut self) {
+        self.tracker.tracks.iter_mut().for_each(|track| track.withdrawn = true);
     }
 
     fn retire(&mut self, is_over: impl Fn(&Track) -> bool) {

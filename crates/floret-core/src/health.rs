@@ -46,7 +46,8 @@ impl FaultKind {
                 "the pose leapt; check that one source publishes it, and in a continuous frame"
             }
             Self::ClocksDisagree => {
-                "odometry is not used, because its stamps are far from the frames'; stamp both by the same clock"
+                "odometry and frames that arrive together have stamps far apart; stamp both by the same \
+                 clock, find what delays one of them, or stop publishing the odometry"
             }
             Self::MotionLost => {
                 "neither odometry nor the pictures show how the machine moves; check the odometry, the lens and the depth"
@@ -63,7 +64,10 @@ impl FaultKind {
 
     /// Whether the heads' positions cannot be trusted. Those measured before a camera fault can.
     pub fn withholds_targets(self) -> bool {
-        matches!(self, Self::MotionLost | Self::MotionDisputed | Self::CameraBackwards)
+        matches!(
+            self,
+            Self::ClocksDisagree | Self::MotionLost | Self::MotionDisputed | Self::CameraBackwards
+        )
     }
 
     /// How long it must last to be a fault.

@@ -29,7 +29,7 @@ pub struct Status {
     pub odometry_scale: f64,
     /// Added to a frame's stamp to get odometry's time.
     pub clock_offset_s: f64,
-    /// How far odometry's stamps are ahead of the frames', if too far for it to be used.
+    /// How far odometry's stamps are ahead of the frames', if too far to be right.
     pub clock_gap_s: Option<f64>,
     /// How old the last frame's stamp was when it had been measured.
     pub frame_age_s: f64,

@@ -92,20 +92,18 @@ impl Agreement {
             * if self.verdict == Verdict::Opposed { -1.0 } else { 1.0 }
     }
 
+    pub fn acquit(&mut self) {
+        (self.verdict, self.streak) = (Verdict::Agreed, 0);
+    }
+
     pub fn interrupt(&mut self) {
         (self.last, self.open) = (None, None);
         self.unreviewed.clear();
     }
 
-    /// Takes both distances since the pictures' reference frame, and says whether to move the pose
-    /// by the pictures. It is not if they alone see no motion, as when they have locked onto dirt.
-    pub fn weigh(
-        &mut self,
-        from: Timestamp,
-        to: Timestamp,
-        pictures_m: f64,
-        wheels_m: f64,
-    ) -> bool {
+    /// Takes both distances since the pictures' reference frame. If this is the first sign of a
+    /// dispute, it gives how far apart they are, since either could be the one that is wrong.
+    pub fn weigh(&mut self, from: Timestamp, to: Timestamp, pictures_m: f64, wheels_m: f64) -> f64 {
         let whole = Stretch { from, to, pictures_m, wheels_m };
         let step = match self.last.replace(whole).filter(|last| last.from == from) {
             Some(last) => Stretch {
@@ -130,7 +128,8 @@ impl Agreement {
         } else {
             self.close(stretch);
         }
-        !(is_disputed(pictures_m, wheels_m) && pictures_m.abs() < wheels_m.abs() / 2.0)
+        let is_news = self.verdict == Verdict::Agreed && is_disputed(pictures_m, wheels_m);
+        if is_news { (pictures_m - wheels_m).abs() } else { 0.0 }
     }
 
     fn close(&mut self, stretch @ Stretch { pictures_m, wheels_m, .. }: Stretch) {

@@ -79,6 +79,8 @@ pub(crate) struct Navigator {
     reference: Option<Fix>,
     last_measured: Option<Fix>,
     pub agreement: Agreement,
+    /// When the pictures last parted from the wheels, and by how far.
+    dispute_m: Option<(Timestamp, f64)>,
 }
 
 impl Navigator {
@@ -90,6 +92,7 @@ impl Navigator {
             reference: None,
             last_measured: None,
             agreement,
+            dispute_m: None,
         }
     }
 
@@ -115,6 +118,15 @@ impl Navigator {
     pub fn restart(&mut self) {
         (self.fixes, self.reference, self.last_measured) = (VecDeque::new(), None, None);
         self.agreement.interrupt();
+    }
+
+    /// For when a frame's stamp is refused. If a dispute came just before, it was the stamps that
+    /// had leapt, and odometry will be rejoined that far out. Gives the variance to add for it.
+    pub fn take_stamp_doubt_m2(&mut self) -> f64 {
+        let is_recent = |(then, _): &(Timestamp, f64)| {
+            self.fixes.back().is_some_and(|last| last.stamp.seconds_since(*then) < 1.0)
+        };
+        self.dispute_m.take().filter(is_recent).map_or(0.0, |(_, m)| m * m)
     }
 
     pub fn odometry_at(&self, stamp: Timestamp) -> PoseAt {
@@ -216,10 +228,11 @@ impl Navigator {
             Point3::from(mount.isometry().translation.vector - Vector3::z() * crown_range_m);
         let base = wheels.unwrap_or_default();
         let mut shift = pictures * probe - probe;
-        if wheels.is_some()
-            && !self.agreement.weigh(reference.stamp, stamp, shift.x, (base * probe - probe).x)
-        {
-            return None;
+        let wheels_m = wheels.map(|wheels| (wheels * probe - probe).x);
+        let dispute_m =
+            wheels_m.map_or(0.0, |m| self.agreement.weigh(reference.stamp, stamp, shift.x, m));
+        if dispute_m > 0.0 {
+            self.dispute_m = Some((stamp, dispute_m));
         }
         shift.x *= self.agreement.picture_factor();
         shift.z = (base * probe - probe).z;
@@ -231,7 +244,11 @@ impl Navigator {
         };
         let step =
             Isometry3::from_parts(Translation3::from(probe + shift - rotation * probe), rotation);
-        Some(reference.moved(stamp, step, SEEN_DRIFT_M2_PER_M * shift.norm()))
+        Some(reference.moved(
+            stamp,
+            step,
+            SEEN_DRIFT_M2_PER_M * shift.norm() + (dispute_m / 2.0).powi(2),
+        ))
     }
 
     fn by_odometry(&self, last: &Fix, stamp: Timestamp, odom: Isometry3<f64>) -> Option<Fix> {
@@ -242,7 +259,8 @@ impl Navigator {
     }
 
     fn by_guess(&self, last: &Fix, stamp: Timestamp) -> Fix {
-        let elapsed_s = stamp.seconds_since(last.stamp);
+        // After a minute nothing is known, and more doubt would only swamp later sums.
+        let elapsed_s = stamp.seconds_since(last.stamp).clamp(0.0, 60.0);
         let distance_m = self.speed_m_per_s() * elapsed_s;
         let doubt_m = ACCELERATION_SD_M_PER_S2 * elapsed_s * (elapsed_s + SPEED_WINDOW_S) / 2.0;
         Fix {

@@ -1,4 +1,4 @@
-//! Keeps frames with impossible stamps out of the tracker.
+//! Keeps frames and poses with impossible stamps out of the tracker.
 
 use crate::time::Timestamp;
 
@@ -26,12 +26,12 @@ pub struct StampGate {
 }
 
 impl StampGate {
-    /// `odometry_restarted` vouches for a frame that has gone back in time along with it.
+    /// `is_vouched_for` lets a new timeline in at once.
     pub fn admit(
         &mut self,
         stamp: Timestamp,
         arrived: Timestamp,
-        odometry_restarted: bool,
+        is_vouched_for: bool,
     ) -> Admission {
         let follows = |(last, then): Mark| {
             let elapsed_s = stamp.seconds_since(last);
@@ -41,7 +41,7 @@ impl StampGate {
             self.rival.take().filter(|(mark, _)| follows(*mark)).map_or(1, |(_, run)| run + 1);
         let admission = match self.accepted {
             _ if stamp.nanos() <= 0 => Admission::Rejected,
-            Some(mark) if !follows(mark) && (run >= CONVINCING_FRAMES || odometry_restarted) => {
+            Some(mark) if !follows(mark) && (run >= CONVINCING_FRAMES || is_vouched_for) => {
                 Admission::Restarted
             }
             Some(mark) if !follows(mark) => Admission::Rejected,

@@ -1,7 +1,9 @@
 //! Odometry, the pictures and the clocks, and what happens when they fail.
 
+use floret_core::engine::Input;
 use floret_core::grading::Decision;
 use floret_core::health::FaultKind::*;
+use floret_core::motion::OdometrySample;
 use floret_core::params::Value;
 
 use crate::drive::{Drive, plant};
@@ -212,4 +214,60 @@ fn gaps_in_the_frames_change_no_position() {
             .all(|(t, plant)| (t.crown_ground.x - plant.crown_m[0]).abs() < 1e-3)
     );
     assert_each_cut_once(drive);
+}
+
+#[test]
+fn a_dispute_ends_when_the_bad_odometry_is_unplugged() {
+    let mut drive = ripe_row(8, &[]);
+    (drive.odometry_gain, drive.has_flow) = (0.0, true);
+    assert_eq!(faults(&drive.go(0.5, 1.5)), [MotionDisputed]);
+    drive.has_odometry = false;
+    assert_eq!(faults(&drive.go(0.5, 2.0)), [OdometryMissing]);
+    assert_on_target(&mut drive, 0.5, 0.002);
+}
+
+#[test]
+fn one_pose_from_the_future_loses_no_head() {
+    for offset_s in [2.0, 3.2e7] {
+        let mut drive = ripe_row(5, &[]);
+        drive.go(0.5, 2.3);
+        let ground_from_machine = nalgebra::Isometry3::translation(drive.x_m, 0.0, 0.0).into();
+        let sample =
+            OdometrySample { stamp: drive.now.plus_seconds(offset_s), ground_from_machine };
+        drive.core.step(drive.now, Input::Odometry(sample));
+        assert_eq!(faults(&drive.go(0.5, 2.5)), []);
+        assert_each_cut_once(drive);
+    }
+}
+
+#[test]
+fn frames_stamped_a_quarter_second_ahead_do_not_give_a_head_two_targets() {
+    let mut drive = ripe_row(5, &[]);
+    drive.has_flow = true;
+    drive.go(0.8, 1.45);
+    drive.camera_clock_offset_s = 0.25;
+    drive.go(0.8, 0.2);
+    drive.camera_clock_offset_s = 0.0;
+    drive.go(0.8, 1.2);
+    assert_on_target(&mut drive, 0.8, 0.02);
+    let heads = drive.finish();
+    let cuts_m: Vec<f64> = heads
+        .iter()
+        .filter(|head| head.decision == Decision::Cut)
+        .map(|head| head.crown.x)
+        .collect();
+    assert!(
+        cuts_m.len() >= 2 && cuts_m.windows(2).all(|pair| pair[1] - pair[0] > 0.3),
+        "{cuts_m:?}"
+    );
+}
+
+#[test]
+fn a_clock_a_second_out_withholds_targets_even_with_the_pictures() {
+    for offset_s in [-1.0, 1.0] {
+        let mut drive = ripe_row(5, &[]);
+        (drive.has_flow, drive.odometry_clock_offset_s) = (true, offset_s);
+        let plan = drive.go(0.5, 3.0);
+        assert_eq!((faults(&plan), plan.targets), (vec![ClocksDisagree], vec![]));
+    }
 }
