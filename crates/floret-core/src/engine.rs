@@ -43,6 +43,13 @@ pub enum Input {
     Tick,
 }
 
+/// An observation that has no pose yet.
+struct Waiting {
+    arrived: Timestamp,
+    follows_rejection: bool,
+    observation: Observation,
+}
+
 pub struct Core {
     judge: Judge,
     now: Timestamp,
@@ -51,8 +58,7 @@ pub struct Core {
     gate: StampGate,
     odometry_gate: StampGate,
     navigator: Navigator,
-    /// Observations that have no pose yet, with the time they came.
-    waiting: VecDeque<(Timestamp, Observation)>,
+    waiting: VecDeque<Waiting>,
     last_jump: Option<(Timestamp, Continuity)>,
     /// The pose's variance that the tracks have been given so far.
     drift_m2: f64,
@@ -174,7 +180,7 @@ impl Core {
     /// The frames that are some head's best view so far, or may yet become one.
     pub fn frames_of_interest(&self) -> impl Iterator<Item = Timestamp> {
         let best = self.tracker.tracks.iter().map(|track| track.best_view.0);
-        best.chain(self.waiting.iter().map(|(_, observation)| observation.stamp))
+        best.chain(self.waiting.iter().map(|waiting| waiting.observation.stamp))
     }
 
     fn odometry_is_alive(&self) -> bool {
@@ -202,10 +208,10 @@ impl Core {
         });
         let went_back_together = odometry_restarted && lead_s.is_some_and(|s| s.abs() < SILENCE_S);
         let admission = self.gate.admit(observation.stamp, self.now, went_back_together);
+        let follows_rejection = self.health.age_s(FaultKind::StampsWrong, self.now).is_some();
         self.health.note(FaultKind::StampsWrong, admission == Admission::Rejected, self.now);
         if admission == Admission::Rejected {
             self.status.frames_rejected += 1;
-            self.tracker.drift(self.navigator.take_stamp_doubt_m2());
             return;
         }
         if admission == Admission::Restarted {
@@ -218,7 +224,7 @@ impl Core {
         }
         self.status.clock_gap_s = lead_s.filter(|s| !ODOMETRY_LEAD_S.contains(s));
         self.health.note(FaultKind::ClocksDisagree, self.status.clock_gap_s.is_some(), self.now);
-        self.waiting.push_back((self.now, observation));
+        self.waiting.push_back(Waiting { arrived: self.now, follows_rejection, observation });
     }
 
     fn add_odometry(&mut self, sample: OdometrySample) {
@@ -243,7 +249,7 @@ impl Core {
     }
 
     fn place_waiting_frames(&mut self) {
-        while let Some((arrived, observation)) = self.waiting.front() {
+        while let Some(Waiting { arrived, observation, .. }) = self.waiting.front() {
             // Before its first sample, odometry gets the same time to show up.
             let may_come = self.has_odometry() || self.navigator.now().is_none();
             let patient = may_come
@@ -252,7 +258,10 @@ impl Core {
             if patient && self.navigator.odometry_at(observation.stamp) == PoseAt::NotYet {
                 return;
             }
-            if let Some((_, observation)) = self.waiting.pop_front() {
+            if let Some(Waiting { follows_rejection, observation, .. }) = self.waiting.pop_front() {
+                if follows_rejection {
+                    self.tracker.drift(self.navigator.take_stamp_doubt_m2());
+                }
                 self.place(&observation);
             }
         }

@@ -120,7 +120,7 @@ impl Navigator {
         self.agreement.interrupt();
     }
 
-    /// For when a frame's stamp is refused. If a dispute came just before, it was the stamps that
+    /// For when frames resume after bad stamps. If a dispute came just before, it was the stamps that
     /// had leapt, and odometry will be rejoined that far out. Gives the variance to add for it.
     pub fn take_stamp_doubt_m2(&mut self) -> f64 {
         let is_recent = |(then, _): &(Timestamp, f64)| {

@@ -96,7 +96,7 @@ impl Drive {
     pub fn go(&mut self, speed_m_per_s: f64, seconds: f64) -> HarvestPlan {
         for _ in 0..(seconds / FRAME_S).round() as usize {
             self.frames += 1;
-            let shown = self.has_camera && self.frames % self.frame_every == 0;
+            let shown = self.has_camera && self.frames.is_multiple_of(self.frame_every);
             let input = if shown { Input::Observation(self.observe()) } else { Input::Tick };
             self.core.step(self.now, input);
             self.pass(speed_m_per_s, 0.3 * FRAME_S);
