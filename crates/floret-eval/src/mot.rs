@@ -37,8 +37,13 @@ impl Tracks {
             // Where semicolons or tabs part the cells, a comma is a decimal mark.
             let line =
                 if line.contains([';', '\t']) { line.replace(',', ".") } else { line.into() };
-            let cells = line.split([',', ';', '\t', ' ', '"']).filter(|cell| !cell.is_empty());
+            let marks = [',', ';', '\t', '|'];
+            let cells: Vec<&str> = match line.contains(marks) {
+                true => line.split(marks).map(|cell| cell.trim().trim_matches('"')).collect(),
+                false => line.split_whitespace().collect(),
+            };
             let numbers: Vec<Option<f64>> = cells
+                .iter()
                 .take(6)
                 .map(|cell| cell.parse().ok().filter(|n: &f64| n.is_finite()))
                 .collect();
@@ -54,7 +59,7 @@ impl Tracks {
                     }
                     boxes.push((id as i64, [left, top, width, height]));
                 }
-                _ if numbers.is_empty() || is_title => {}
+                _ if cells.concat().is_empty() || is_title => {}
                 _ => return Err(TracksError::Line(number)),
             }
         }
@@ -151,14 +156,15 @@ impl Tally {
                 .for_each(|(pair, _)| *together.entry(*pair).or_default() += 1.0);
         }
         tally.identity_matches =
-            best_pairs(together.clone()).iter().map(|pair| together[pair]).sum();
+            best_pairs(together.clone()).iter().fold(0.0, |sum, pair| sum + together[pair]);
         tally
     }
 
     pub fn metrics(&self) -> Metrics {
         let boxes = self.true_boxes + self.reported_boxes;
-        let mean =
-            |of: &dyn Fn(&[f64; 3]) -> f64| self.levels.iter().map(of).sum::<f64>() / LEVELS as f64;
+        let mean = |of: &dyn Fn(&[f64; 3]) -> f64| {
+            self.levels.iter().fold(0.0, |sum, level| sum + of(level)) / LEVELS as f64
+        };
         let detection = |[matches, ..]: &[f64; 3]| matches / (boxes - matches).max(1.0);
         let association = |[matches, scores, _]: &[f64; 3]| scores / matches.max(1.0);
         Metrics {
@@ -288,7 +294,7 @@ mod tests {
 
     #[test]
     fn a_bad_line_is_named() {
-        assert_eq!(Tracks::parse("1,1,0,0,9,9\n2,1,0,x,9,9"), Err(TracksError::Line(2)));
+        assert_eq!(Tracks::parse("1,1,0,0,9,9\n2,1,0,,9,9,1"), Err(TracksError::Line(2)));
         assert_eq!(Tracks::parse("1,1,0,0,9,9\n1,1,5,5,9,9"), Err(TracksError::Repeated(2)));
     }
 }
