@@ -1,5 +1,5 @@
-//! Rows too long to render: perception's output is drawn directly, with the errors that it shows
-//! on rendered rows.
+//! Rows too long to render: perception's output is drawn directly, with errors like those that it
+//! shows on rendered rows.
 
 use floret_core::engine::Input;
 use floret_core::frames::{Camera, Transform};
