@@ -60,14 +60,27 @@ impl Grey {
     /// Each with its place in the camera's frame.
     pub fn corners(&self, frame: &Frame, exclusion: &Exclusion) -> Vec<(Point2f, Point3<f64>)> {
         const TRIES: usize = 3;
+        // The grid is made finer by as much as the mask takes away, so the rest gives as many points.
+        let image_px = frame.color().size_px();
+        let is_open = |cell: &usize| {
+            let [column, row] = [cell % CELLS[0], cell / CELLS[0]].map(|index| index as f32 + 0.5);
+            let px = [
+                column * image_px[0] as f32 / CELLS[0] as f32,
+                row * image_px[1] as f32 / CELLS[1] as f32,
+            ];
+            !exclusion.covers(px, image_px)
+        };
+        let open_share =
+            (0..CELLS[0] * CELLS[1]).filter(is_open).count() as f32 / (CELLS[0] * CELLS[1]) as f32;
+        let cells = CELLS.map(|count| (count as f32 / open_share.max(0.1).sqrt()).round() as usize);
         let best_in = |cell: usize| {
             let mut candidates: [(f32, [usize; 2]); TRIES * TRIES] = std::array::from_fn(|i| {
                 let steps =
-                    [cell % CELLS[0] * TRIES + i % TRIES, cell / CELLS[0] * TRIES + i / TRIES];
+                    [cell % cells[0] * TRIES + i % TRIES, cell / cells[0] * TRIES + i / TRIES];
                 let at = [0, 1].map(|axis| {
                     BORDER_PX
                         + steps[axis] * (self.size_px[axis] - 2 * BORDER_PX)
-                            / (CELLS[axis] * TRIES - 1)
+                            / (cells[axis] * TRIES - 1)
                 });
                 (self.texture(at), at)
             });
@@ -78,7 +91,7 @@ impl Grey {
                     let px = self.full(point);
                     let depth_m = self
                         .surface_depth_m(frame, px)
-                        .filter(|_| !exclusion.covers(px, frame.color().size_px()))?;
+                        .filter(|_| !exclusion.covers(px, image_px))?;
                     Some((
                         point,
                         (frame.intrinsics().ray(Point2::from(px).cast()) * f64::from(depth_m))
@@ -87,7 +100,7 @@ impl Grey {
                 },
             )
         };
-        (0..CELLS[0] * CELLS[1]).filter_map(best_in).collect()
+        (0..cells[0] * cells[1]).filter_map(best_in).collect()
     }
 
     /// Where one leaf passes over another there is a fine corner, which moves with neither.

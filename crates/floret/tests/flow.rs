@@ -65,8 +65,8 @@ fn the_distance_holds_in_the_wind_with_machine_in_the_picture_and_with_no_head_i
         [0, frames.len() - 1].map(|index| simulation.crown_on_machine(0, frames[index].stamp));
     let real_m = from.x - to.x;
     let left_white =
-        ColorImage::packed([5, 1], ColorEncoding::Rgb8, [[255; 9].as_slice(), &[0; 6]].concat())?;
-    for (hood, exclusion) in [(0.0, None), (0.4, None), (0.6, Some(left_white))] {
+        ColorImage::packed([5, 1], ColorEncoding::Rgb8, [[255; 12].as_slice(), &[0; 3]].concat())?;
+    for (hood, exclusion) in [(0.0, None), (0.4, None), (0.8, Some(left_white))] {
         let seen_m = -travel(&with_hood(&frames, hood)?, &Exclusion(exclusion))?.translation.y;
         assert!(
             (seen_m / real_m - 1.0).abs() < 0.02,
