@@ -11,6 +11,8 @@ from network import doubled
 
 MASKS_PER_TILE = 4
 TEACHER = "facebook/dinov2-small"
+# The teacher costs more than the whole network, so it sees only one tile in this many.
+TILES_PER_LESSON = 4
 
 
 def mask_loss(
@@ -59,6 +61,7 @@ class Lesson(nn.Module):
         self.deviation = torch.tensor([0.229, 0.224, 0.225], device=device)[:, None, None]
 
     def forward(self, images: Tensor, features: list[Tensor]) -> Tensor:
+        images, *features = (part[::TILES_PER_LESSON] for part in (images, *features))
         guess = self.guess(torch.cat([features[2], doubled(features[3])], 1)).flatten(2).mT
         with torch.no_grad():
             # Its patches are 14 px, and the backbone's cells 16.

@@ -1,5 +1,5 @@
 """Makes the starter model: `choose` compares recipes on the validation groups, and `folds` trains
-the chosen one three times, and scores each on groups that it never saw."""
+the chosen one without any test group, then fine-tunes it three times, each without one of them."""
 
 import contextlib
 import io
@@ -36,9 +36,12 @@ RECIPES = {
     "scratch": (["--start", "scratch"], None),
     "imagenet": (["--start", "imagenet"], None),
     "teacher": (["--start", "imagenet", "--teacher"], None),
-    "teacher-no-synthesis": (["--start", "imagenet", "--teacher"], "synthetic"),
+    "no-synthesis": (["--start", "imagenet"], "synthetic"),
 }
-BATCH = 64
+COMPOSITES = 4000
+# The share of the steps, and the learning rate, of a fold's fine-tuning.
+TUNING_SHARE = 0.2
+TUNING_RATE = 8e-4
 RESAMPLES = 1000
 
 
@@ -46,12 +49,12 @@ def arguments(
     space: Workspace, fold: str, left_out: Iterable[str], recipe: str, simulated: Path, steps: int
 ) -> list[object]:
     real = space.real(left_out)
-    pasted = space.synthetic(f"no-{fold}", real, count=min(12_000, steps * BATCH))
+    pasted = space.synthetic(f"no-{fold}", real, count=min(COMPOSITES, 8 * steps))
     options, without = RECIPES[recipe]
     sets = real | {"synthetic": pasted, "simulated": simulated}
     kinds = [kind for kind in sets if kind != without]
-    schedule = ["--steps", steps, "--batch", BATCH, "--rate", 2.5e-3]
-    return [*map(sets.get, kinds), "--shares", *map(SHARES.get, kinds), *options, *schedule]
+    shares = map(SHARES.get, kinds)
+    return [*map(sets.get, kinds), "--shares", *shares, *options, "--steps", steps]
 
 
 def choose(space: Workspace, simulated: Path, steps: int) -> str:
@@ -105,14 +108,24 @@ def pooled_ap50(space: Workspace, models: dict[str, Path]) -> dict[str, float]:
         return {"value": ap50(pictures), "low": low, "high": high}
 
 
-def folds(space: Workspace, simulated: Path, steps: int, recipe: str) -> str:
-    drone = space.squares("drone-test")
-    runs = space.train(
+def train_folds(space: Workspace, simulated: Path, steps: int, recipe: str) -> dict[str, Path]:
+    val = ["--val", space.squares("drone-test")]
+    tested = [group for fold, bare in FOLDS.items() for group in (fold, *bare)]
+    first = arguments(space, "tests", tested, recipe, simulated, steps)
+    base = space.train({"base": [*first, *val]})["base"]
+    tuning = ["--start", base / "broccoli.safetensors", "--rate", TUNING_RATE, *val]
+    steps = max(round(TUNING_SHARE * steps), 1)
+    return space.train(
         {
-            fold: [*arguments(space, fold, [fold, *bare], recipe, simulated, steps), "--val", drone]
+            fold: [*arguments(space, fold, [fold, *bare], recipe, simulated, steps), *tuning]
             for fold, bare in FOLDS.items()
         }
     )
+
+
+def folds(space: Workspace, simulated: Path, steps: int, recipe: str) -> str:
+    drone = space.squares("drone-test")
+    runs = train_folds(space, simulated, steps, recipe)
     files = [
         {fold: run / f"broccoli-{precision}.onnx" for fold, run in runs.items()}
         for precision in ("int8", "float")
@@ -139,12 +152,12 @@ def main() -> None:
     parser.add_argument("job", choices=["choose", "folds"])
     parser.add_argument("--recipe", choices=RECIPES, default="imagenet", help="for folds")
     parser.add_argument("--simulated", type=Path, required=True, help="from training_frames")
-    parser.add_argument("--steps", type=int, help="default: 1500 to choose, 8000 for folds")
+    parser.add_argument("--steps", type=int, help="default: 700 to choose, 7500 for folds")
     args = parser.parse_args()
     if args.job == "choose":
-        print(choose(Workspace(args), args.simulated, args.steps or 1500))
+        print(choose(Workspace(args), args.simulated, args.steps or 700))
     else:
-        print(folds(Workspace(args), args.simulated, args.steps or 8000, args.recipe))
+        print(folds(Workspace(args), args.simulated, args.steps or 7500, args.recipe))
 
 
 if __name__ == "__main__":
