@@ -2,6 +2,6 @@
 set -euo pipefail
 
 cargo fmt --all --check
-cargo clippy --release --locked --workspace --all-targets -- --deny warnings
+cargo clippy --release --locked --workspace --all-features --all-targets -- --deny warnings
 ruff format --check
 ruff check

@@ -3,5 +3,5 @@
 set -euo pipefail
 
 # The ignored tests are those that need real data.
-cargo test --release --locked --workspace --lib --tests -- ${FLORET_TEST_DATA:+--include-ignored}
+cargo test --release --locked --workspace --all-features --lib --tests -- ${FLORET_TEST_DATA:+--include-ignored}
 python -m pytest "$@"

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from bags import read_drive
+from drivers import write_sdk_recording
 from programs import floret, replay, table
 
 
@@ -40,3 +41,15 @@ def results(simulated, tmp_path_factory):
     folder = tmp_path_factory.mktemp("results")
     replay(simulated, folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def unaligned(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unaligned")
+    floret("simulate", "--depth", "unaligned", "--seed", 2001, "--plants", 4, "--out", folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def sdk_recording(unaligned, tmp_path_factory):
+    return write_sdk_recording(tmp_path_factory.mktemp("sdk") / "row.bag", read_drive(unaligned))

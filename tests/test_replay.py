@@ -180,7 +180,7 @@ def odometry_an_hour_out(topic, ns, message):
     [
         (unaligned, "enable depth alignment"),
         (unstamped, "stamps are zero"),
-        (lambda topic, *rest: (topic.replace("color/image", "rgb/image"), *rest), "one of: "),
+        (lambda topic, *rest: (topic.replace("color/camera_info", "info"), *rest), "one of: "),
     ],
 )
 def test_a_bag_that_cannot_give_heads_fails_and_keeps_the_last_result(

@@ -11,6 +11,16 @@ pub struct Bag {
 }
 
 impl Bag {
+    /// Whether that is a rosbag2, or a file of one, as far as the names show.
+    pub fn is_at(path: &Path) -> bool {
+        let is_part = |path: &Path| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+            [".mcap", ".db3", ".zstd", "metadata.yaml"].iter().any(|end| name.ends_with(end))
+        };
+        path.read_dir()
+            .map_or(is_part(path), |entries| entries.flatten().any(|entry| is_part(&entry.path())))
+    }
+
     /// Each storage file names its own topics, so `metadata.yaml`, which a power cut loses, is not read.
     pub fn open(path: &Path) -> Result<Self, BagError> {
         let folder = if path.ends_with("metadata.yaml") { &path.with_file_name(".") } else { path };

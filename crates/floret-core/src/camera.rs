@@ -1,9 +1,11 @@
 //! The lens: from rays to pixels and back.
 
-use nalgebra::{Point2, Vector2, Vector3};
+use nalgebra::{Isometry3, Point2, Rotation3, Vector2, Vector3};
 
 /// The longest image side that Floret accepts: twice that of a 4K camera.
 pub const MAX_IMAGE_SIDE_PX: u32 = 8192;
+/// A usual webcam's focal length, in lengths of its image's longer side.
+pub const WEBCAM_FOCAL: f64 = 0.75;
 
 /// A pinhole with OpenCV's distortion. Pixel coordinates are whole at pixel centres, as in ROS.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,6 +33,11 @@ pub enum IntrinsicsError {
         .calibrated_px[0], .calibrated_px[1], .image_px[0], .image_px[1]
     )]
     OtherView { calibrated_px: [u32; 2], image_px: [u32; 2] },
+    #[error(
+        "the calibration puts the right lens at {0:.3?} m from the left, but it must be 0.015 to 0.3 m \
+         to its right (a ZED's is 0.12); check which is which, and the square size that it was calibrated with"
+    )]
+    Baseline([f64; 3]),
 }
 
 impl Intrinsics {
@@ -54,6 +61,12 @@ impl Intrinsics {
         }
         let distortion = std::array::from_fn(|i| distortion.get(i).copied().unwrap_or(0.0));
         Ok(Self { size_px, focal_px: focal_px.into(), centre_px: centre_px.into(), distortion })
+    }
+
+    /// A usual webcam, for when nothing is known of the lens.
+    pub fn assumed(size_px: [u32; 2]) -> Result<Self, IntrinsicsError> {
+        let focal_px = WEBCAM_FOCAL * f64::from(size_px[0].max(size_px[1]));
+        Self::new(size_px, [focal_px; 2], size_px.map(|px| f64::from(px) / 2.0 - 0.5), &[])
     }
 
     pub fn size_px(&self) -> [u32; 2] {
@@ -85,6 +98,18 @@ impl Intrinsics {
             centre_px: centre_px.add_scalar(-0.5).into(),
             distortion: self.distortion,
         })
+    }
+
+    /// For the image with its rows and columns exchanged.
+    pub fn transposed(&self) -> Self {
+        let mut distortion = self.distortion;
+        distortion.swap(2, 3);
+        Self {
+            size_px: [self.size_px[1], self.size_px[0]],
+            focal_px: self.focal_px.yx(),
+            centre_px: self.centre_px.yx(),
+            distortion,
+        }
     }
 
     /// Where a direction in the camera's frame lands in the image.
@@ -121,6 +146,45 @@ impl Intrinsics {
             2.0 * p2 * x * y + p1 * (r2 + 2.0 * y * y),
         );
         (radial, tangential)
+    }
+}
+
+/// Two lenses, side by side.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct StereoRig {
+    pub left: Intrinsics,
+    pub right: Intrinsics,
+    pub right_from_left: Isometry3<f64>,
+}
+
+impl StereoRig {
+    /// Wider apart than this, two lenses share too little of a crop half a metre away.
+    const BASELINES_M: std::ops::RangeInclusive<f64> = 0.015..=0.3;
+
+    pub fn checked(self) -> Result<Self, IntrinsicsError> {
+        let offset_m = self.right_lens_m();
+        let is_beside = Self::BASELINES_M.contains(&offset_m.x) && offset_m.normalize().x > 0.98;
+        if is_beside { Ok(self) } else { Err(IntrinsicsError::Baseline(offset_m.into())) }
+    }
+
+    /// In the left camera's frame.
+    pub fn right_lens_m(&self) -> Vector3<f64> {
+        self.right_from_left.inverse().translation.vector
+    }
+
+    /// To the frame whose x axis runs through both lenses, in which they see a point on one row.
+    pub fn rectified_from_left(&self) -> Rotation3<f64> {
+        let across = self.right_lens_m().normalize();
+        let down = Vector3::z().cross(&across).normalize();
+        Rotation3::from_basis_unchecked(&[across, down, across.cross(&down)]).inverse()
+    }
+
+    pub fn resized(&self, image_px: [u32; 2]) -> Result<Self, IntrinsicsError> {
+        Ok(Self {
+            left: self.left.resized(image_px)?,
+            right: self.right.resized(image_px)?,
+            ..*self
+        })
     }
 }
 

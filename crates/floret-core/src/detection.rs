@@ -25,6 +25,19 @@ impl PixelBox {
         [margin_px, 0.0, width_px as f32 - margin_px, height_px as f32].into()
     }
 
+    /// As `central_band`, for a row of plants that may run across the image.
+    pub fn along_row([width_px, height_px]: [u32; 2], fraction: f64, is_sideways: bool) -> Self {
+        match is_sideways {
+            true => Self::central_band([height_px, width_px], fraction).transposed(),
+            false => Self::central_band([width_px, height_px], fraction),
+        }
+    }
+
+    /// In the image with its rows and columns exchanged.
+    pub fn transposed(&self) -> Self {
+        [self.y0, self.x0, self.y1, self.x1].into()
+    }
+
     pub fn width(&self) -> f32 {
         self.x1 - self.x0
     }
@@ -101,6 +114,15 @@ impl Detection {
     /// A box that a person drew.
     pub fn given(bounds: PixelBox) -> Self {
         Self { bounds, score: 1.0, class: String::new(), mask: None, features: Vec::new() }
+    }
+
+    /// In the image with its rows and columns exchanged.
+    pub fn transposed(&self) -> Self {
+        Self {
+            bounds: self.bounds.transposed(),
+            mask: self.mask.as_ref().map(Mask::transposed),
+            ..self.clone()
+        }
     }
 }
 
@@ -180,6 +202,13 @@ impl Mask {
         let cells =
             log_odds.map(|odds| (odds / Self::STEP + 0.5_f32.copysign(odds)) as i8).collect();
         Self { bounds, columns, cells }
+    }
+
+    fn transposed(&self) -> Self {
+        let rows = self.cells.len().checked_div(self.columns).unwrap_or(0);
+        let cells =
+            (0..rows * self.columns).map(|i| self.cells[i % rows * self.columns + i / rows]);
+        Self { bounds: self.bounds.transposed(), columns: rows, cells: cells.collect() }
     }
 
     pub fn cell_px(&self) -> f32 {

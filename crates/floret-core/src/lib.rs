@@ -20,6 +20,7 @@ pub mod params;
 pub mod picture;
 pub mod plan;
 pub mod sizing;
+pub mod statistics;
 pub mod time;
 pub mod tracking;
 mod verdicts;

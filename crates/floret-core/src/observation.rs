@@ -10,6 +10,15 @@ use crate::picture::Picture;
 use crate::sizing::{self, Measurement, Unsized};
 use crate::time::Timestamp;
 
+/// What perception needs to know of the core.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Guidance {
+    /// Odometry is giving poses for the frames, so the pictures need only check it.
+    pub has_odometry: bool,
+    /// The row runs across the image, and not up it.
+    pub is_sideways: bool,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Observation {
     /// When the frame was exposed.
@@ -50,6 +59,16 @@ impl Observation {
             picture: Picture::of(frame.color(), band),
             motion: None,
         }
+    }
+
+    /// For the image with its rows and columns exchanged. The motion is left as it is.
+    pub fn transposed(self) -> Self {
+        let sightings = self.sightings.into_iter().map(|sighting| Sighting {
+            direction: sighting.direction.yxz(),
+            size: sighting.size.map(Measurement::transposed),
+            ..sighting
+        });
+        Self { sightings: sightings.collect(), ..self }
     }
 }
 

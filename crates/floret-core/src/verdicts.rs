@@ -33,10 +33,12 @@ pub struct Course {
 }
 
 impl Course {
-    fn on_machine(&self, point: Point<Ground>) -> Point<Machine> {
+    /// Where the cutter must be sent now, for its stroke to land on that point.
+    fn on_machine(&self, point: Point<Ground>, params: &Params) -> Point<Machine> {
         let at_fix = self.fix.ground_from_machine.inverse().apply(point);
         let age_s = self.fix_age_s.clamp(-MOST_POSE_AGE_S, MOST_POSE_AGE_S);
-        Point::new(at_fix.x - self.speed_m_per_s * age_s, at_fix.y, at_fix.z)
+        let driven_m = self.speed_m_per_s * (age_s + params.cutter.delay_s);
+        params.as_cutter_has_it(Point::new(at_fix.x - driven_m, at_fix.y, at_fix.z))
     }
 }
 
@@ -52,7 +54,7 @@ impl Judge {
 
     /// To the first arm.
     pub fn to_go_m(&self, crown: Point<Ground>, course: &Course) -> f64 {
-        course.on_machine(crown).x - self.params.knife_x_m(0)
+        course.on_machine(crown, &self.params).x - self.params.knife_x_m(0)
     }
 
     /// `None` for a flicker, or a head in another row.
@@ -89,7 +91,7 @@ impl Judge {
     pub fn offer(&self, track: &Track, course: &Course) -> Option<Result<Target, Decision>> {
         let Params { mount, cutter, grade: rules, .. } = &self.params;
         let (head_id, (decision, grade)) = (track.id?, self.graded(track)?);
-        let crown_machine = course.on_machine(track.crown);
+        let crown_machine = course.on_machine(track.crown, &self.params);
         // A borderline head waits for all of its views, so that it does not come and go.
         let has_gone = course.fix.stamp.seconds_since(track.last_sized) > OUT_OF_SIGHT_S
             && crown_machine.x < mount.x_m;
@@ -125,7 +127,7 @@ impl Judge {
     /// Sets all that changes as the machine moves.
     pub fn aim(&self, target: &mut Target, crown: Point<Ground>, course: &Course) {
         target.is_located = course.is_sound;
-        target.crown_machine = course.on_machine(crown);
+        target.crown_machine = course.on_machine(crown, &self.params);
         target.cut_height_m = target.crown_machine.z - self.params.cutter.stem_length_m;
         target.to_go_m = target.crown_machine.x - self.params.knife_x_m(target.arm);
         target.arrival = (course.is_sound && course.speed_m_per_s > CREEP_M_PER_S)

@@ -216,7 +216,6 @@ pub(crate) fn evenly<T>(items: Vec<T>, most: usize) -> Vec<T> {
 }
 
 pub(crate) fn median(values: impl Iterator<Item = f32>) -> Option<f32> {
-    let mut values: Vec<f32> = values.collect();
-    values.sort_by(f32::total_cmp);
-    values.get(values.len() / 2).copied()
+    Some(floret_core::statistics::median(values.map(f64::from)) as f32)
+        .filter(|middle| !middle.is_nan())
 }

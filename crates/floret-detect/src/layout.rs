@@ -120,8 +120,8 @@ impl Layout {
     }
 
     /// Width and height. Where the graph leaves them free, they are what the model's own tools
-    /// would choose for `band`.
-    pub fn input_px(&self, band: PixelBox) -> [u32; 2] {
+    /// would choose for `band`. Floret's own models take `stretch` times their height.
+    pub fn input_px(&self, band: PixelBox, stretch: f64) -> [u32; 2] {
         let band_px = [band.width(), band.height()].map(f64::from);
         let [short_px, long_px] = [band_px[0].min(band_px[1]), band_px[0].max(band_px[1])];
         let [width_px, height_px] =
@@ -129,6 +129,7 @@ impl Layout {
         let stride_px = f64::from(self.stride_px);
         let wanted_px = match self.family {
             Family::Yolo { .. } if self.keeps_height => {
+                let height_px = (height_px * stretch / stride_px).round() * stride_px;
                 [(band_px[0] / band_px[1] * height_px / stride_px).round() * stride_px, height_px]
             }
             Family::Yolo { .. } => {

@@ -23,6 +23,7 @@ use crate::letterbox::Letterbox;
 use crate::model::ModelFile;
 pub use crate::model::ModelInfo;
 use crate::network::Network;
+pub use crate::runtime::runtime_in_use;
 
 #[derive(Debug, thiserror::Error)]
 pub enum DetectError {
@@ -127,10 +128,24 @@ impl Detector {
 
     /// The heads in the image's central band, best score first.
     pub fn detect(&mut self, image: &ColorImage) -> Result<Vec<Detection>, DetectError> {
+        self.detect_stretched(image, 1.0)
+    }
+
+    /// For an image that has been transposed. Its heads keep the size that they had before.
+    pub fn detect_transposed(&mut self, image: &ColorImage) -> Result<Vec<Detection>, DetectError> {
+        let [width_px, height_px] = image.size_px().map(f64::from);
+        self.detect_stretched(image, height_px / width_px)
+    }
+
+    fn detect_stretched(
+        &mut self,
+        image: &ColorImage,
+        stretch: f64,
+    ) -> Result<Vec<Detection>, DetectError> {
         let band = PixelBox::central_band(image.size_px(), self.width_fraction);
         let kept = self.letterbox.take().filter(|letterbox| letterbox.suits(band, image));
         let letterbox = kept.unwrap_or_else(|| {
-            Letterbox::new(band, image, self.layout.input_px(band), self.layout.fit())
+            Letterbox::new(band, image, self.layout.input_px(band, stretch), self.layout.fit())
         });
         let letterbox = self.letterbox.insert(letterbox);
         letterbox.fill(image);

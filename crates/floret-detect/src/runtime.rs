@@ -24,6 +24,16 @@ pub fn check(device: Device) -> Result<(), DetectError> {
     registered.map(drop).map_err(|error| DetectError::Device { device, cause: error.to_string() })
 }
 
+/// Loads it, and says which library it is.
+pub fn runtime_in_use() -> Result<String, DetectError> {
+    environment()?;
+    Ok(format!("ONNX Runtime loads from {}", library().display()))
+}
+
+fn library() -> PathBuf {
+    std::env::var_os("ORT_DYLIB_PATH").unwrap_or("libonnxruntime.so".into()).into()
+}
+
 /// With `captured_sizes`, the graph's free dimensions are fixed at those sizes, so that all that
 /// follows from them is computed once, and the rest is recorded as a CUDA graph.
 pub fn open(
@@ -48,8 +58,7 @@ pub fn open(
 /// ONNX Runtime allows one for each process.
 fn environment() -> Result<&'static Environment, DetectError> {
     static LOADED: OnceLock<Result<Environment, String>> = OnceLock::new();
-    let path =
-        PathBuf::from(std::env::var_os("ORT_DYLIB_PATH").unwrap_or("libonnxruntime.so".into()));
+    let path = library();
     let loaded = LOADED.get_or_init(|| {
         let builder = ort::init_from(&path).map_err(|error| error.to_string())?;
         let environment =

@@ -21,6 +21,10 @@ const fn length_mm(names: &'static [(&'static str, f64)]) -> Quantity {
     Quantity { names, range: 1.0..=1000.0 }
 }
 
+const fn miss_mm(names: &'static [(&'static str, f64)]) -> Quantity {
+    Quantity { names, range: -500.0..=500.0 }
+}
+
 pub const DIAMETER_MM: Quantity = length_mm(&[("diameter_mm", 1.0), ("diameter_cm", 10.0)]);
 pub const LONGEST_MM: Quantity =
     length_mm(&[("longest_mm", 1.0), ("diameter_max_mm", 1.0), ("longest_cm", 10.0)]);
@@ -40,13 +44,21 @@ pub const HIDDEN_FRACTION: Quantity =
     Quantity { names: &[("hidden_fraction", 1.0), ("hidden_percent", 0.01)], range: 0.0..=1.0 };
 pub const VISIBLE_FRACTION: Quantity =
     Quantity { names: &[("visible_fraction", 1.0)], range: 0.0..=1.0 };
+pub const SPEED_M_PER_S: Quantity = Quantity {
+    names: &[("speed_km_per_h", 1.0 / 3.6), ("speed_kmh", 1.0 / 3.6), ("speed_m_per_s", 1.0)],
+    range: 0.0..=3.0,
+};
+pub const SIDE_MM: Quantity =
+    Quantity { names: &[("side_mm", 1.0), ("side_cm", 10.0)], range: -3000.0..=3000.0 };
+pub const AHEAD_MM: Quantity = miss_mm(&[("ahead_mm", 1.0), ("ahead_cm", 10.0)]);
+pub const LEFT_MM: Quantity = miss_mm(&[("left_mm", 1.0), ("left_cm", 10.0)]);
+pub const ABOVE_MM: Quantity = miss_mm(&[("above_mm", 1.0), ("above_cm", 10.0)]);
+pub const ARM: Quantity = Quantity { names: &[("arm", 1.0)], range: 0.0..=7.0 };
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum TableError {
-    #[error(
-        "no header row has a column diameter_mm, or both longest_mm and shortest_mm; save the sheet as CSV with one"
-    )]
-    NoHeader,
+    #[error("no header row has {0}; save the sheet as CSV with one")]
+    NoHeader(&'static str),
     #[error("it has no column {0}; add one, with the unit in its name")]
     NoColumn(&'static str),
     #[error("it has more than one column for {0}; rename or delete all but one")]
@@ -70,8 +82,23 @@ pub struct Table {
 }
 
 impl Table {
-    /// Every sheet that Floret reads has diameters, so those columns mark the header.
+    /// A sheet of heads, whose diameters mark its header.
     pub fn parse(text: &str) -> Result<Self, TableError> {
+        let described = "a column diameter_mm, or both longest_mm and shortest_mm";
+        Self::with_header(text, &[&[&DIAMETER_MM], &[&LONGEST_MM, &SHORTEST_MM]], described)
+    }
+
+    /// A sheet of a cutter's strikes.
+    pub fn of_strikes(text: &str) -> Result<Self, TableError> {
+        Self::with_header(text, &[&[&AHEAD_MM, &LEFT_MM]], "the columns ahead_mm and left_mm")
+    }
+
+    /// The header is the first row with all the columns of any one of the `marks`.
+    fn with_header(
+        text: &str,
+        marks: &[&[&Quantity]],
+        described: &'static str,
+    ) -> Result<Self, TableError> {
         let found = [b',', b';', b'\t', b'|'].into_iter().find_map(|delimiter| {
             let mut reader = csv::ReaderBuilder::new();
             reader.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
@@ -79,13 +106,13 @@ impl Table {
                 reader.from_reader(text.as_bytes()).into_records().map_while(Result::ok);
             let header = records.by_ref().take(MOST_TITLE_ROWS).map(|record| keys(&record)).find(
                 |header| {
-                    let has = |quantity: &Quantity| quantity.columns(header).next().is_some();
-                    header.len() > 1 && (has(&DIAMETER_MM) || has(&LONGEST_MM) && has(&SHORTEST_MM))
+                    let has = |quantity: &&Quantity| quantity.columns(header).next().is_some();
+                    header.len() > 1 && marks.iter().any(|columns| columns.iter().all(has))
                 },
             )?;
             Some((header, records, delimiter))
         });
-        let (header, records, delimiter) = found.ok_or(TableError::NoHeader)?;
+        let (header, records, delimiter) = found.ok_or(TableError::NoHeader(described))?;
         let mut rows = Vec::new();
         for record in records {
             let (cells, line) = (keys(&record), record.position().map_or(0, csv::Position::line));

@@ -56,7 +56,7 @@ impl HarvestLog {
         Ok(Self {
             writer: Writer::start(path),
             setup_json: setup.to_string(),
-            gallery: Gallery::new(params.roi.width_fraction, false),
+            gallery: Gallery::new(false),
             row: None,
             handed: BTreeMap::new(),
             acknowledged: Vec::new(),

@@ -33,6 +33,15 @@ const GEOMETRY: [Definition; 7] = [
     ("geometry_msgs/Twist", "Vector3 linear,Vector3 angular"),
     ("geometry_msgs/Vector3", "float64 x,float64 y,float64 z"),
 ];
+const TRANSFORM: [Definition; 4] = [
+    (
+        "geometry_msgs/TransformStamped",
+        "std_msgs/Header header,string child_frame_id,Transform transform",
+    ),
+    ("geometry_msgs/Transform", "Vector3 translation,Quaternion rotation"),
+    GEOMETRY[3],
+    GEOMETRY[6],
+];
 
 impl Schema {
     pub fn name(self) -> &'static str {
@@ -67,16 +76,15 @@ impl Schema {
                  geometry_msgs/TwistWithCovariance twist",
                 &GEOMETRY,
             ),
+            Self::Transforms => ("geometry_msgs/TransformStamped[] transforms", &TRANSFORM),
             _ => return None,
         };
+        let header = if self == Self::Transforms { "" } else { "std_msgs/Header header," };
         let rule = "=".repeat(80);
         let used = HEADER
             .iter()
             .chain(nested)
             .map(|(name, fields)| format!("{rule},MSG: {name},{fields},"));
-        Some(
-            format!("std_msgs/Header header,{fields},{}", used.collect::<String>())
-                .replace(',', "\n"),
-        )
+        Some(format!("{header}{fields},{}", used.collect::<String>()).replace(',', "\n"))
     }
 }

@@ -1,7 +1,9 @@
 //! `sensor_msgs/Image` and `sensor_msgs/CompressedImage`.
 
 use bytes::Bytes;
-use floret_core::image::{ColorEncoding, ColorImage, DepthEncoding, DepthImage, Encoding, Image};
+use floret_core::image::{
+    ColorEncoding, ColorImage, DepthEncoding, DepthImage, Encoding, Image, Yuv422,
+};
 use floret_core::time::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +20,19 @@ const DEPTH_NAMES: [(&str, DepthEncoding); 3] = [
     ("mono16", DepthEncoding::MillimetresU16),
     ("32FC1", DepthEncoding::MetresF32),
 ];
+
+const YUV_NAMES: [(&str, Yuv422); 4] = [
+    ("yuv422_yuy2", Yuv422::Yuyv),
+    ("yuyv", Yuv422::Yuyv),
+    ("yuv422", Yuv422::Uyvy),
+    ("uyvy", Yuv422::Uyvy),
+];
+
+/// As it came. `Yuv` has yet to be converted.
+pub enum Color {
+    Plain(ColorImage),
+    Yuv(Image<Yuv422>),
+}
 
 #[derive(Serialize, Deserialize)]
 struct ImageBody<'a> {
@@ -36,8 +51,13 @@ pub struct Compressed {
     pub data: Bytes,
 }
 
-pub fn decode_color(message: &Bytes) -> Result<Stamped<ColorImage>, MessageError> {
-    decode(message, &COLOR_NAMES, MessageError::NotColor, false)
+pub fn decode_color(message: &Bytes) -> Result<Stamped<Color>, MessageError> {
+    match decode(message, &COLOR_NAMES, MessageError::NotColor, false) {
+        Err(MessageError::NotColor(_)) => {
+            Ok(decode(message, &YUV_NAMES, MessageError::NotColor, false)?.map(Color::Yuv))
+        }
+        plain => Ok(plain?.map(Color::Plain)),
+    }
 }
 
 pub fn decode_depth(message: &Bytes) -> Result<Stamped<DepthImage>, MessageError> {
@@ -118,7 +138,8 @@ mod tests {
     #[test]
     fn padded_bgra_rows_give_true_colours() {
         let image = decode_color(&message("bgra8", 0, 5, &[1, 2, 3, 0, 0, 4, 5, 6, 0, 0])).unwrap();
-        assert_eq!((image.stamp.nanos(), image.value.rgb(0, 1)), (1_500_000_001, Some([6, 5, 4])));
+        assert_eq!(image.stamp.nanos(), 1_500_000_001);
+        assert!(matches!(image.value, Color::Plain(image) if image.rgb(0, 1) == Some([6, 5, 4])));
     }
 
     #[test]

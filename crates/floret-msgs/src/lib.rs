@@ -2,22 +2,24 @@
 //!
 //! Messages arrive as CDR bytes. Pixels stay in those bytes and are never copied.
 
+mod camera_info;
 mod cutter;
 mod definitions;
 mod image;
+mod rvl;
 mod sensors;
 mod transforms;
 mod wire;
 
+pub use camera_info::{CameraInfo, decode_camera_info, encode_camera_info};
 pub use cutter::{decode_flag, decode_report, decode_run_id};
 pub use definitions::Schema;
 pub use image::{
-    Compressed, decode_color, decode_compressed, decode_depth, encode_color, encode_depth,
+    Color, Compressed, decode_color, decode_compressed, decode_depth, encode_color, encode_depth,
 };
-pub use sensors::{
-    decode_camera_info, decode_odometry, decode_speed, encode_camera_info, encode_odometry,
-};
-pub use transforms::{FrameTree, Link, decode_transforms, plain};
+pub use rvl::decode_rvl;
+pub use sensors::{decode_odometry, decode_speed, encode_odometry};
+pub use transforms::{FrameTree, Link, decode_transforms, encode_transforms, plain};
 
 use floret_core::time::Timestamp;
 
@@ -42,13 +44,15 @@ pub enum MessageError {
     #[error("the message is damaged, or of another type: {0}")]
     Damaged(#[from] cdr_encoding::Error),
     #[error(
-        "it carries {0:?} images, but colour must be rgb8, bgr8, rgba8 or bgra8; check topics.color"
+        "it carries {0:?} images, but colour must be rgb8, bgr8, rgba8, bgra8, yuv422 or yuv422_yuy2; check topics.color"
     )]
     NotColor(String),
     #[error(
         "it carries {0:?} images, but depth must be 16UC1, mono16 or 32FC1; check topics.depth"
     )]
     NotDepth(String),
+    #[error("the RVL depth image is damaged, or cut short")]
+    Rvl,
     #[error("the lens model is {0:?}; calibrate with plumb_bob or rational_polynomial")]
     LensModel(String),
     #[error("the camera info describes a cropped view; turn off the driver's region of interest")]

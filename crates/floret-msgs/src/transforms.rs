@@ -26,6 +26,15 @@ pub fn decode_transforms(message: &[u8]) -> Result<Vec<Stamped<Link>>, MessageEr
     links.into_iter().map(link).collect()
 }
 
+pub fn encode_transforms(links: &[Stamped<Link>]) -> Result<Vec<u8>, MessageError> {
+    let fields = links.iter().map(|Stamped { stamp, frame_id, value: Link { child, pose } }| {
+        let (position, orientation): ([f64; 3], [f64; 4]) =
+            (pose.translation.into(), pose.rotation.coords.into());
+        (wire::Header::new(*stamp, frame_id), child, position, orientation)
+    });
+    wire::encode_bare(fields.collect::<Vec<_>>())
+}
+
 /// The newest pose of each frame in its parent.
 #[derive(Debug, Default)]
 pub struct FrameTree(HashMap<String, (String, Isometry3<f64>)>);

@@ -17,6 +17,14 @@ pub struct Header {
 }
 
 impl Header {
+    pub fn new(stamp: Timestamp, frame_id: &str) -> Self {
+        Self {
+            sec: stamp.nanos().div_euclid(NANOS_PER_SECOND) as i32,
+            nanosec: stamp.nanos().rem_euclid(NANOS_PER_SECOND) as u32,
+            frame_id: frame_id.into(),
+        }
+    }
+
     pub fn stamp<T>(self, value: T) -> Stamped<T> {
         let nanos = i64::from(self.sec) * NANOS_PER_SECOND + i64::from(self.nanosec);
         Stamped { stamp: Timestamp::from_nanos(nanos), frame_id: self.frame_id, value }
@@ -45,12 +53,11 @@ pub fn encode(
     frame_id: &str,
     body: impl Serialize,
 ) -> Result<Vec<u8>, MessageError> {
-    let header = Header {
-        sec: stamp.nanos().div_euclid(NANOS_PER_SECOND) as i32,
-        nanosec: stamp.nanos().rem_euclid(NANOS_PER_SECOND) as u32,
-        frame_id: frame_id.into(),
-    };
+    encode_bare((Header::new(stamp, frame_id), body))
+}
+
+pub fn encode_bare(message: impl Serialize) -> Result<Vec<u8>, MessageError> {
     let mut bytes = vec![0, 1, 0, 0];
-    cdr_encoding::to_writer::<_, LittleEndian, _>(&mut bytes, &(header, body))?;
+    cdr_encoding::to_writer::<_, LittleEndian, _>(&mut bytes, &message)?;
     Ok(bytes)
 }

@@ -1,8 +1,8 @@
 //! The `compressed` and `compressedDepth` image transports.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use floret_core::image::{ColorEncoding, ColorImage, DepthImage};
-use floret_msgs::Compressed;
+use floret_msgs::{Compressed, decode_rvl};
 use floret_vision::{decode_color, decode_depth_counts};
 
 pub fn color(Compressed { format, data }: &Compressed) -> Result<ColorImage> {
@@ -12,16 +12,21 @@ pub fn color(Compressed { format, data }: &Compressed) -> Result<ColorImage> {
 }
 
 pub(crate) fn depth(Compressed { format, data }: &Compressed) -> Result<DepthImage> {
+    let is_color = ["rgb", "bgr", "yuv", "jpeg"].iter().any(|word| format.contains(word));
+    ensure!(
+        !is_color && !data.is_empty(),
+        "it carries {} {format:?} images, as a colour topic's transports do, but depth must be 16UC1, mono16 or \
+         32FC1; check topics.depth",
+        if data.is_empty() { "empty" } else { "compressed" }
+    );
     if !format.contains("compressedDepth") {
         let (size_px, depth_mm) = decode_depth_counts(data)?;
         return Ok(DepthImage::from_millimetres(size_px, &depth_mm)?);
     }
-    if format.contains("rvl") {
-        bail!("its format is {format:?}; record depth raw, or with compressedDepth's png format");
-    }
-    let ([_, _, _, _, a @ .., b0, b1, b2, b3], png) =
+    let ([_, _, _, _, a @ .., b0, b1, b2, b3], payload) =
         data.split_first_chunk::<12>().context("the message is too short to be compressedDepth")?;
-    let (size_px, counts) = decode_depth_counts(png)?;
+    let (size_px, counts) =
+        if format.contains("rvl") { decode_rvl(payload)? } else { decode_depth_counts(payload)? };
     if !format.starts_with("32FC1") {
         return Ok(DepthImage::from_millimetres(size_px, &counts)?);
     }

@@ -1,87 +1,20 @@
-//! Turns the input topics into frames, odometry, arming and reports.
+//! Turns messages into frames, odometry, arming and reports.
 
-use anyhow::{Result, ensure};
-use bytes::Bytes;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
 use floret_core::camera::Intrinsics;
 use floret_core::cutter::CutReport;
-use floret_core::image::{ColorImage, DepthImage, Frame};
+use floret_core::image::{ColorImage, Depth, DepthImage, Frame, Unaligned};
 use floret_core::motion::OdometrySample;
-use floret_core::params::{Params, Topics};
+use floret_core::params::{Mount, Params, Reference};
 use floret_core::time::Timestamp;
-use floret_msgs::{Schema, Stamped};
+use floret_msgs::{Stamped, plain};
 
-use crate::compressed;
+use crate::Message;
+use crate::lenses::Lenses;
 use crate::pairing::Pairing;
 use crate::poses::Poses;
-
-/// What a topic is for. It prints as its parameter's name under `topics`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "snake_case")]
-pub enum Role {
-    Color,
-    Depth,
-    CameraInfo,
-    Odometry,
-    Tf,
-    TfStatic,
-    Speed,
-    Arm,
-    Report,
-    /// Shows a replay when the node was armed, since a bag holds no service calls.
-    Plan,
-}
-
-impl Role {
-    pub const ALL: [Self; 10] = [
-        Self::Color,
-        Self::Depth,
-        Self::CameraInfo,
-        Self::Odometry,
-        Self::Tf,
-        Self::TfStatic,
-        Self::Speed,
-        Self::Arm,
-        Self::Report,
-        Self::Plan,
-    ];
-
-    pub fn is_needed(self) -> bool {
-        matches!(self, Self::Color | Self::Depth | Self::CameraInfo)
-    }
-
-    /// Whether it is one of the node's own topics, and has no parameter to itself.
-    pub fn is_nodes_own(self) -> bool {
-        matches!(self, Self::Arm | Self::Report | Self::Plan)
-    }
-
-    pub fn topic(self, topics: &Topics) -> String {
-        match self {
-            Self::Color => topics.color.as_str(),
-            Self::Depth => &topics.depth,
-            Self::CameraInfo => &topics.camera_info,
-            Self::Odometry => &topics.odometry,
-            Self::Tf => "/tf",
-            Self::TfStatic => "/tf_static",
-            Self::Speed => &topics.speed,
-            Self::Arm | Self::Report | Self::Plan => return format!("{}/{self}", topics.node),
-        }
-        .into()
-    }
-
-    /// The message types that can fill the role, the uncompressed one first.
-    pub fn schemas(self) -> &'static [Schema] {
-        match self {
-            Self::Color | Self::Depth => &[Schema::Image, Schema::CompressedImage],
-            Self::CameraInfo => &[Schema::CameraInfo],
-            Self::Odometry => &[Schema::Odometry],
-            Self::Tf | Self::TfStatic => &[Schema::Transforms],
-            Self::Speed => &[Schema::Speed],
-            Self::Arm => &[Schema::Flag],
-            Self::Report => &[Schema::CutReport],
-            Self::Plan => &[Schema::HarvestPlan],
-        }
-    }
-}
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -89,78 +22,162 @@ pub enum Event {
     Color,
     Frame(Frame),
     Odometry(OdometrySample),
+    /// From TF.
+    Mount(Mount),
     /// A request to be armed, or not.
     Arm(bool),
     Report(CutReport),
 }
 
+/// What gives a colour image its depth.
+enum Partner {
+    Depth(DepthImage),
+    Right(ColorImage),
+    /// The reference object, as metres for each pixel of it.
+    Scale(f64),
+}
+
 pub struct Inlet {
-    pairing: Pairing<ColorImage, DepthImage>,
-    intrinsics: Option<Intrinsics>,
+    pairing: Pairing<ColorImage, Partner>,
+    lenses: Lenses,
     poses: Poses,
+    reference_m_per_px: Option<f64>,
+    /// Whether the last colour image needed no other message.
+    has_own_partner: bool,
+    depth_scale: f32,
+    size_px: Option<[u32; 2]>,
     recorded_run_id: Option<u64>,
 }
 
 impl Inlet {
-    pub fn new(params: &Params) -> Self {
-        Self {
+    pub fn new(params: &Params) -> Result<Self> {
+        let Reference { length_mm, length_px } = params.reference;
+        Ok(Self {
             pairing: Pairing::new(),
-            intrinsics: None,
+            lenses: Lenses::new(params)?,
             poses: Poses::new(params),
+            reference_m_per_px: length_mm.zip(length_px).map(|(mm, px)| mm / 1e3 / px),
+            depth_scale: params.camera.depth_scale as f32,
+            has_own_partner: false,
+            size_px: None,
             recorded_run_id: None,
-        }
+        })
     }
 
-    /// Takes one serialised message, and gives what it completes.
-    pub fn accept(
-        &mut self,
-        now: Timestamp,
-        role: Role,
-        schema: Schema,
-        message: &Bytes,
-    ) -> Result<Vec<Event>> {
+    /// Gives what this message completes.
+    pub fn accept(&mut self, now: Timestamp, message: Message) -> Result<Vec<Event>> {
         let posed = |sample: Result<Option<OdometrySample>>| {
             Ok(sample?.map(Event::Odometry).into_iter().collect())
         };
-        let is_compressed = schema == Schema::CompressedImage;
-        match role {
-            Role::Color if is_compressed => {
-                self.pairing.add_color(unpack(message, compressed::color)?)
+        let mut events = Vec::new();
+        match message {
+            Message::Color { image, is_rectified } => {
+                self.lenses.is_rectified = is_rectified;
+                self.add_color(image);
+                events.push(Event::Color);
             }
-            Role::Depth if is_compressed => {
-                self.pairing.add_depth(unpack(message, compressed::depth)?)
-            }
-            Role::Color => self.pairing.add_color(floret_msgs::decode_color(message)?),
-            Role::Depth => self.pairing.add_depth(floret_msgs::decode_depth(message)?),
-            Role::CameraInfo => self.intrinsics = Some(floret_msgs::decode_camera_info(message)?),
-            Role::Odometry => {
-                return posed(self.poses.odometry(now, &floret_msgs::decode_odometry(message)?));
-            }
-            Role::Tf => {
-                return posed(self.poses.moving(now, &floret_msgs::decode_transforms(message)?));
-            }
-            Role::Speed => {
-                return posed(self.poses.speed(now, floret_msgs::decode_speed(message)?));
-            }
-            Role::TfStatic => self.poses.fixed(&floret_msgs::decode_transforms(message)?)?,
-            Role::Arm => return Ok(vec![Event::Arm(floret_msgs::decode_flag(message)?)]),
-            Role::Report => return Ok(vec![Event::Report(floret_msgs::decode_report(message)?)]),
-            Role::Plan => return Ok(self.follow_run(floret_msgs::decode_run_id(message)?)),
+            Message::Depth(image) => self.pairing.add_depth(image.map(Partner::Depth)),
+            Message::Right(image) => self.pairing.add_depth(image.map(Partner::Right)),
+            Message::Info(role, info) => self.lenses.hear(role, info.value),
+            Message::Odometry(odometry) => return posed(self.poses.odometry(now, &odometry)),
+            Message::Tf(links) => return posed(self.poses.moving(now, &links)),
+            Message::Speed(m_per_s) => return posed(self.poses.speed(now, m_per_s)),
+            Message::TfStatic(links) => self.poses.fixed(&links)?,
+            Message::Arm(armed) => return Ok(vec![Event::Arm(armed)]),
+            Message::Report(report) => return Ok(vec![Event::Report(report)]),
+            Message::Plan(run_id) => return Ok(self.follow_run(run_id)),
         }
-        let arrival = (role == Role::Color).then_some(Event::Color).into_iter();
-        let Some(intrinsics) = &self.intrinsics else { return Ok(arrival.collect()) };
-        let frames = std::iter::from_fn(|| self.pairing.take()).map(|(color, depth)| {
-            ensure!(
-                color.frame_id == depth.frame_id,
-                "depth is in frame {:?} but colour is in {:?}; enable depth alignment in the camera \
-                 driver, and set topics.depth to the aligned topic",
-                depth.frame_id,
-                color.frame_id
+        // Images that are ahead of the first camera info wait for it.
+        while (self.lenses.is_known() || self.has_own_partner)
+            && let Some((color, partner)) = self.pairing.take()
+        {
+            let frame = self.frame(color, partner)?;
+            events.extend(self.poses.take_mount()?.map(Event::Mount));
+            events.push(Event::Frame(frame));
+        }
+        Ok(events)
+    }
+
+    /// The name that odometry gives to the frame that heads are tracked in.
+    pub fn ground_frame(&self) -> &str {
+        &self.poses.ground_frame
+    }
+
+    /// Of the last colour image.
+    pub fn size_px(&self) -> Option<[u32; 2]> {
+        self.size_px
+    }
+
+    fn add_color(&mut self, mut color: Stamped<ColorImage>) {
+        let mut partner = None;
+        if let Some([left, right]) = color.value.side_by_side() {
+            (color.value, partner) = (left, Some(Partner::Right(right)));
+        }
+        let partner = self.reference_m_per_px.map(Partner::Scale).or(partner);
+        self.has_own_partner = partner.is_some();
+        if let Some(value) = partner {
+            self.pairing.add_depth(Stamped {
+                stamp: color.stamp,
+                frame_id: color.frame_id.clone(),
+                value,
+            });
+        }
+        let size_px @ [width, height] = color.value.size_px();
+        if let Some([was_wide, was_high]) =
+            self.size_px.replace(size_px).filter(|was| *was != size_px)
+        {
+            tracing::warn!(
+                "the images have changed from {was_wide}x{was_high} to {width}x{height}; if that was not meant, \
+                 check for a USB 2 link and the driver's profile"
             );
-            self.poses.camera_frame = Some(color.frame_id);
-            Ok(Event::Frame(Frame::new(color.stamp, color.value, depth.value, intrinsics)?))
-        });
-        arrival.map(Ok).chain(frames).collect()
+        }
+        self.pairing.add_color(color);
+    }
+
+    fn frame(&mut self, color: Stamped<ColorImage>, partner: Stamped<Partner>) -> Result<Frame> {
+        let size_px = color.value.size_px();
+        let (lens, depth) = match (partner.value, self.lenses.color(size_px)?) {
+            (Partner::Right(right), _) => {
+                let rig = self.lenses.rig(size_px)?;
+                (rig.left, Depth::Stereo { right, rig: rig.into() })
+            }
+            (Partner::Scale(m_per_px), lens) => {
+                let lens = lens.map_or_else(|| Intrinsics::assumed(size_px), Ok)?;
+                (lens, Depth::Level { range_m: (m_per_px * lens.focal_px()[0]) as f32 })
+            }
+            (Partner::Depth(_), None) => bail!("there is no camera info; set camera.calibration"),
+            (Partner::Depth(image), Some(lens))
+                if plain(&partner.frame_id) == plain(&color.frame_id) =>
+            {
+                (lens, Depth::Aligned(image))
+            }
+            (Partner::Depth(image), Some(lens)) => {
+                let registration = self
+                    .lenses
+                    .depth()?
+                    .zip(self.poses.between(&partner.frame_id, &color.frame_id));
+                let (depth_lens, depth_from_color) = registration.with_context(|| {
+                    format!(
+                        "depth is in frame {:?} but colour is in {:?}; give depth's camera info and the /tf_static that \
+                         joins the two, or enable depth alignment in the camera driver",
+                        partner.frame_id, color.frame_id
+                    )
+                })?;
+                (
+                    lens,
+                    Depth::Unaligned(Arc::new(Unaligned::new(
+                        image,
+                        &depth_lens,
+                        depth_from_color,
+                        lens,
+                    )?)),
+                )
+            }
+        };
+        self.poses.camera_frame = Some(color.frame_id);
+        let mut frame = Frame::with(color.stamp, color.value, depth, &lens)?;
+        frame.depth_scale = self.depth_scale;
+        Ok(frame)
     }
 
     /// Only changes are followed, so that a drive recorded with the node never armed is still graded.
@@ -170,18 +187,4 @@ impl Inlet {
             _ => Vec::new(),
         }
     }
-
-    /// The name that odometry gives to the frame that heads are tracked in.
-    pub fn ground_frame(&self) -> &str {
-        &self.poses.ground_frame
-    }
-}
-
-fn unpack<T>(
-    message: &Bytes,
-    decode: fn(&floret_msgs::Compressed) -> Result<T>,
-) -> Result<Stamped<T>> {
-    let compressed = floret_msgs::decode_compressed(message)?;
-    let image = decode(&compressed.value)?;
-    Ok(compressed.map(|_| image))
 }

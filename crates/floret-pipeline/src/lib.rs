@@ -1,13 +1,19 @@
 //! Pairs frames, runs perception and feeds the core, for every front end.
 //!
 //! ```text
-//! messages ─► Inlet ─► Frame ─► Perception ─► Observation ─► Core ─► plan
-//!               └────► odometry ───────────────────────────────┘
+//! topics, a bag ─► Message ─► Inlet ─► Frame ─► Perception ─► Observation ─► Core ─► plan
+//! or a camera                   └────► odometry ───────────────────────────────┘
 //! ```
 
+pub mod calibration;
+pub mod cameras;
 mod changes;
-pub mod compressed;
+pub mod checks;
+mod compressed;
+mod formats;
 mod inlet;
+mod lenses;
+mod message;
 mod pairing;
 mod perception;
 mod poses;
@@ -15,10 +21,14 @@ pub mod recording;
 mod run;
 mod saved;
 pub mod settings;
+pub mod topics;
 
 pub use changes::log_changes;
 pub use floret_detect::ModelInfo;
-pub use inlet::{Event, Inlet, Role};
+pub use formats::{Format, LEAST_RATE_HZ};
+pub use inlet::{Event, Inlet};
+pub use message::Message;
 pub use perception::{Perceived, Perception};
 pub use run::{FaultSpan, Outcome, Run, Speed, Timing};
 pub use saved::DetectionsLine;
+pub use topics::{Role, Source};

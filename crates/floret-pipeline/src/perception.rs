@@ -4,18 +4,20 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use floret_core::detection::{Detection, Exclusion};
-use floret_core::image::Frame;
-use floret_core::observation::Observation;
+use floret_core::detection::{Detection, Exclusion, PixelBox};
+use floret_core::image::{Depth, Frame};
+use floret_core::observation::{Guidance, Observation};
 use floret_core::params::Params;
 use floret_detect::{Detector, ModelInfo};
-use floret_vision::Flow;
+use floret_vision::{Flow, Stereo};
 
 use crate::saved::Saved;
 use crate::settings;
 
 pub struct Perceived {
     pub frame: Frame,
+    /// The part of it that was searched.
+    pub band: PixelBox,
     pub detections: Vec<Detection>,
     pub observation: Observation,
     /// Zero if the detections were read from a file.
@@ -29,6 +31,7 @@ enum Finder {
 
 pub struct Perception {
     finder: Finder,
+    stereo: Stereo,
     flow: Flow,
     exclusion: Exclusion,
     params: Params,
@@ -50,6 +53,7 @@ impl Perception {
     fn with(finder: Finder, params: &Params) -> Result<Self> {
         Ok(Self {
             finder,
+            stereo: Stereo::default(),
             flow: Flow::default(),
             exclusion: settings::exclusion(params)?,
             params: params.clone(),
@@ -63,24 +67,50 @@ impl Perception {
         }
     }
 
-    /// While the core `has_odometry`, motion is measured on only some of the frames.
-    pub fn perceive(&mut self, frame: Frame, has_odometry: bool) -> Result<Perceived> {
-        let (mut detections, inference) = match &mut self.finder {
-            Finder::Network(detector) => {
+    /// All that comes back is in the frame's own pixels, whichever way the row runs in it.
+    pub fn perceive(&mut self, frame: Frame, guidance: Guidance) -> Result<Perceived> {
+        // Detection and sizing take the row to run up the image.
+        let upright = guidance.is_sideways.then(|| frame.color().transposed());
+        let (mut detections, inference) = match (&mut self.finder, &upright) {
+            (Finder::Network(detector), None) => {
                 (detector.detect(frame.color())?, detector.last_inference())
             }
-            Finder::Saved(saved) => (saved.at(frame.stamp)?, Duration::ZERO),
+            (Finder::Network(detector), Some(upright)) => {
+                (transposed(&detector.detect_transposed(upright)?), detector.last_inference())
+            }
+            (Finder::Saved(saved), _) => (saved.at(frame.stamp)?, Duration::ZERO),
         };
         detections.retain(|found| found.score > self.params.detector.min_score as f32);
         self.exclusion.apply(&mut detections, frame.color().size_px());
-        let mut observation = Observation::new(&frame, &detections, &self.params);
-        if self.params.motion.use_pictures {
-            observation.motion = self.flow.follow(&frame, &self.exclusion, has_odometry)?;
+        let heads: Vec<PixelBox> = detections.iter().map(|found| found.bounds).collect();
+        let frame = self.stereo.complete(frame, &heads)?;
+
+        let band = PixelBox::along_row(
+            frame.color().size_px(),
+            self.params.roi.width_fraction,
+            guidance.is_sideways,
+        );
+        let mut observation = match upright {
+            None => Observation::new(&frame, &detections, &self.params),
+            Some(upright) => {
+                Observation::new(&frame.transposed(upright), &transposed(&detections), &self.params)
+                    .transposed()
+            }
+        };
+        // With no depth, the pictures know distance far less well than any wheel does.
+        let is_outdone = guidance.has_odometry && matches!(frame.depth(), Depth::Level { .. });
+        if self.params.motion.use_pictures && !is_outdone {
+            observation.motion =
+                self.flow.follow(&frame, &heads, &self.exclusion, guidance.has_odometry)?;
         }
-        Ok(Perceived { frame, detections, observation, inference })
+        Ok(Perceived { frame, band, detections, observation, inference })
     }
 
     pub(crate) fn check_finished(&self) -> Result<()> {
         if let Finder::Saved(saved) = &self.finder { saved.check_finished() } else { Ok(()) }
     }
+}
+
+fn transposed(detections: &[Detection]) -> Vec<Detection> {
+    detections.iter().map(Detection::transposed).collect()
 }

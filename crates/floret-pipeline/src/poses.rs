@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use floret_core::motion::OdometrySample;
-use floret_core::params::Params;
+use floret_core::params::{Mount, Params};
 use floret_core::time::Timestamp;
 use floret_msgs::{FrameTree, Link, Stamped, plain};
 use nalgebra::Isometry3;
@@ -24,6 +24,8 @@ pub struct Poses {
     /// The frame that colour images are in, once one has come.
     pub camera_frame: Option<String>,
     pub ground_frame: String,
+    /// The last that TF gave.
+    mount: Option<Isometry3<f64>>,
     in_use: Option<(Source, Timestamp)>,
     /// The last speed's time and value, and the distance so far.
     driven: Option<(Timestamp, f64, f64)>,
@@ -37,6 +39,7 @@ impl Poses {
             tree: FrameTree::default(),
             camera_frame: None,
             ground_frame,
+            mount: None,
             in_use: None,
             driven: None,
         }
@@ -113,21 +116,42 @@ impl Poses {
         ))
     }
 
+    /// `to_from_source`, for two frames on the machine.
+    pub fn between(&self, to: &str, source: &str) -> Option<Isometry3<f64>> {
+        self.tree.between(to, source, &self.params.frames.ground)
+    }
+
+    /// The mount that TF gives, when that is news. Any `mount.*` parameter overrules TF.
+    pub fn take_mount(&mut self) -> Result<Option<Mount>> {
+        let Some(camera) =
+            self.camera_frame.as_ref().filter(|_| self.params.mount == Params::default().mount)
+        else {
+            return Ok(None);
+        };
+        let machine = &self.params.frames.machine;
+        let Some(pose) = self.between(machine, camera).filter(|pose| Some(*pose) != self.mount)
+        else {
+            return Ok(None);
+        };
+        let is_first = self.mount.replace(pose).is_none();
+        let mount = Mount::at(&pose.into()).with_context(|| {
+            format!(
+                "TF's pose of {camera:?} in {machine:?} is not that of a camera that looks down at a row; correct it, \
+                 or set mount.* in its place"
+            )
+        })?;
+        if is_first {
+            tracing::info!("the mount is from TF: {:.3} m high", pose.translation.z);
+        }
+        Ok(Some(mount))
+    }
+
     /// `child_from_machine`, through TF or through the camera's mount. It is never assumed.
     fn mounting(&self, child: &str) -> Option<Isometry3<f64>> {
-        self.tree.between(child, &self.params.frames.machine, &self.params.frames.ground).or_else(
-            || {
-                let child_from_camera = self.tree.between(
-                    child,
-                    self.camera_frame.as_ref()?,
-                    &self.params.frames.ground,
-                )?;
-                Some(
-                    child_from_camera
-                        * self.params.mount.machine_from_camera().isometry().inverse(),
-                )
-            },
-        )
+        self.between(child, &self.params.frames.machine).or_else(|| {
+            let child_from_camera = self.between(child, self.camera_frame.as_ref()?)?;
+            Some(child_from_camera * self.params.mount.machine_from_camera().isometry().inverse())
+        })
     }
 
     fn offer(

@@ -13,6 +13,7 @@ use floret_core::time::Timestamp;
 use floret_core::tracking::View;
 use serde::Serialize;
 
+use crate::formats::{Format, Formats};
 use crate::{Event, ModelInfo, Perceived, Perception, log_changes};
 
 /// A recorder's clock that is this far from the camera's is another clock, not a delay.
@@ -35,6 +36,7 @@ pub struct Run {
     faults: Vec<(Fault, Timestamp)>,
     identified: Vec<(View, u64)>,
     frames: usize,
+    formats: Formats,
     inference: Duration,
     processing: Duration,
     began: Instant,
@@ -45,6 +47,7 @@ pub struct Outcome {
     /// The heads that were still being tracked at the end.
     pub last_heads: Vec<Head>,
     pub faults: Vec<FaultSpan>,
+    pub formats: Vec<Format>,
     pub status: Status,
     pub speed: Speed,
     pub timing: Timing,
@@ -92,6 +95,7 @@ impl Run {
             faults: Vec::new(),
             identified: Vec::new(),
             frames: 0,
+            formats: Formats::default(),
             inference: Duration::ZERO,
             processing: Duration::ZERO,
             began: Instant::now(),
@@ -112,6 +116,7 @@ impl Run {
             Event::Frame(frame) => return self.perceive(now, frame).map(Some),
             Event::Color => Input::Arrived(Arrival::Color),
             Event::Odometry(sample) => Input::Odometry(sample),
+            Event::Mount(mount) => Input::Mount(mount),
             Event::Report(report) => Input::Report(report),
             Event::Arm(false) => Input::Disarm,
             Event::Arm(true) if self.plan.run_id.is_some() => return Ok(None),
@@ -126,9 +131,10 @@ impl Run {
 
     fn perceive(&mut self, now: Timestamp, frame: Frame) -> Result<Perceived> {
         let started = Instant::now();
-        self.started.get_or_insert(now);
+        let since_s = now.seconds_since(*self.started.get_or_insert(now));
+        self.formats.add(since_s, frame.color().size_px());
         self.advance(now, Input::Arrived(Arrival::Pair));
-        let perceived = self.perception.perceive(frame, self.core.has_odometry())?;
+        let perceived = self.perception.perceive(frame, self.core.guidance())?;
         self.advance(now, Input::Observation(perceived.observation.clone()));
         self.frames += 1;
         self.speeds_m_per_s[0] += self.plan.speed_m_per_s;
@@ -177,6 +183,7 @@ impl Run {
         Ok(Outcome {
             frames: self.frames,
             faults: spans.collect(),
+            formats: self.formats.finish(),
             status,
             speed: Speed { driven_m_per_s, advised_m_per_s },
             timing: Timing {

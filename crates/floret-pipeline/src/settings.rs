@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use floret_core::detection::Exclusion;
 use floret_core::image::ColorEncoding;
 use floret_core::mass::MassModel;
-use floret_core::params::{Params, Value};
+use floret_core::params::{FORMAT_VERSION, Params, Value};
 use serde_json::Value as Tree;
 
 /// The node's name, and so the name of its section in a parameter file.
@@ -39,9 +39,12 @@ pub fn read_changes(path: &Path) -> Result<Vec<Change>> {
     parse_changes(&read_text(path)?)
 }
 
-/// A parameter file that sets one parameter, for the node in any namespace.
-pub fn file_setting(name: &str, value: &str) -> String {
-    format!("/**:\n  ros__parameters:\n    {name}: {value}\n")
+/// A parameter file that sets these, for the node in any namespace.
+pub fn file_setting(changes: &[Change]) -> String {
+    let (key, version) = FORMAT_VERSION;
+    let lines: String =
+        changes.iter().map(|(name, value)| format!("    {name}: {value}\n")).collect();
+    format!("/**:\n  ros__parameters:\n    {key}: {version}\n{lines}")
 }
 
 /// One `KEY=VALUE`, whose value is YAML as on ROS's command line.

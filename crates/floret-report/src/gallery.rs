@@ -24,7 +24,6 @@ pub struct Portrait {
 }
 
 pub struct Gallery {
-    width_fraction: f64,
     pub with_pictures: bool,
     undrawn: VecDeque<Perceived>,
     /// For each detection in the frame.
@@ -32,8 +31,8 @@ pub struct Gallery {
 }
 
 impl Gallery {
-    pub fn new(width_fraction: f64, with_pictures: bool) -> Self {
-        Self { width_fraction, with_pictures, undrawn: VecDeque::new(), drawn: BTreeMap::new() }
+    pub fn new(with_pictures: bool) -> Self {
+        Self { with_pictures, undrawn: VecDeque::new(), drawn: BTreeMap::new() }
     }
 
     pub fn add(&mut self, perceived: Perceived) {
@@ -73,10 +72,7 @@ impl Gallery {
         let picture = self.with_pictures.then(|| {
             let mut picture =
                 Sketch::of(color, PixelBox::whole_image(color.size_px()), PICTURE_PX)?;
-            picture.rectangle(
-                PixelBox::central_band(color.size_px(), self.width_fraction),
-                [170; 3],
-            )?;
+            picture.rectangle(perceived.band, [170; 3])?;
             annotate(&mut picture, detection, measurement)?;
             anyhow::Ok(picture)
         });

@@ -58,7 +58,7 @@ impl ReportedRun {
             detections: BufWriter::new(File::create(staging.path("detections.jsonl"))?),
             tracks: TracksFile::create(&staging.path("tracks.txt"))?,
             staging,
-            gallery: Gallery::new(params.roi.width_fraction, with_pictures),
+            gallery: Gallery::new(with_pictures),
             first_stamp: None,
             rows: Vec::new(),
         })

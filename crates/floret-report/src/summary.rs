@@ -6,7 +6,7 @@ use floret_core::grading::Decision;
 use floret_core::mass::MassModel;
 use floret_core::params::{Params, Value};
 use floret_core::plan::Status;
-use floret_pipeline::{FaultSpan, ModelInfo, Outcome, Speed, Timing};
+use floret_pipeline::{FaultSpan, Format, ModelInfo, Outcome, Speed, Timing};
 use serde::Serialize;
 
 use crate::rows::{HeadRow, rounded};
@@ -28,6 +28,7 @@ pub struct Summary {
     by_decision: BTreeMap<Decision, Total>,
     by_grade: BTreeMap<String, Total>,
     pub faults: Vec<FaultSpan>,
+    pub image_formats: Vec<Format>,
     unusable_messages: usize,
     pub status: Status,
     pub speed: Speed,
@@ -72,6 +73,7 @@ impl Summary {
             by_decision,
             by_grade: totals(rows, |row| row.grade.clone()),
             faults: outcome.faults,
+            image_formats: outcome.formats,
             unusable_messages,
             status: outcome.status,
             speed: outcome.speed,

@@ -33,12 +33,21 @@ pub struct Spinner {
 }
 
 impl Spinner {
-    pub fn start(mut ros: r2r::Node) -> Self {
+    pub fn start(ros: r2r::Node) -> Self {
+        Self::start_with(ros, |_| ())
+    }
+
+    /// Only the spinning thread may touch the node, so `between` is called there after each turn.
+    pub fn start_with(
+        mut ros: r2r::Node,
+        mut between: impl FnMut(&mut r2r::Node) + Send + 'static,
+    ) -> Self {
         let is_running = Arc::new(AtomicBool::new(true));
         let goes_on = Arc::clone(&is_running);
         let thread = std::thread::spawn(move || {
             while goes_on.load(Ordering::Relaxed) {
                 ros.spin_once(Duration::from_millis(100));
+                between(&mut ros);
             }
             ros
         });

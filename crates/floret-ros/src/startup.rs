@@ -3,7 +3,7 @@
 use std::panic;
 
 use anyhow::{Context, Result, anyhow, bail};
-use floret_core::params::{Params, Value};
+use floret_core::params::{FORMAT_VERSION, Params, Value};
 use floret_pipeline::settings;
 use r2r::ParameterValue;
 use serde::de::DeserializeOwned;
@@ -63,7 +63,7 @@ fn read_settings(ros: &r2r::Node, own_names: &[&str]) -> Result<Settings> {
                 own.insert(name.clone(), value);
             }
             _ if settings::belongs_to_ros(name) => {}
-            _ if !name.contains('.') && !own_names.is_empty() => {
+            _ if !name.contains('.') && name != FORMAT_VERSION.0 && !own_names.is_empty() => {
                 bail!(
                     "there is no parameter {name:?}; this node's own are {}",
                     own_names.join(", ")

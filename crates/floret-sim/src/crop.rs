@@ -20,7 +20,19 @@ struct Standing {
     strokes_mm: Vec<[f64; 3]>,
 }
 
+/// What a tape measure shows after a stroke.
+#[derive(Clone, Copy, Debug)]
+pub struct Mark {
+    pub speed_m_per_s: f64,
+    /// Where the stem stood, to the left on the machine.
+    pub side_m: f64,
+    /// From the stem to the cut, in the machine's frame.
+    pub miss_m: [f64; 3],
+}
+
 pub struct Crop {
+    /// One for each stroke that fell on a head.
+    pub marks: Vec<Mark>,
     /// In order along the row.
     heads: Vec<Standing>,
     strokes_on_bare_ground: usize,
@@ -55,7 +67,7 @@ impl Crop {
     pub(crate) fn new(heads: impl Iterator<Item = (Point3<f64>, f64)>) -> Self {
         let standing =
             |(crown_m, diameter_mm)| Standing { crown_m, diameter_mm, strokes_mm: Vec::new() };
-        Self { heads: heads.map(standing).collect(), strokes_on_bare_ground: 0 }
+        Self { marks: Vec::new(), heads: heads.map(standing).collect(), strokes_on_bare_ground: 0 }
     }
 
     /// Whether the last head has gone by the last knife.
@@ -81,6 +93,11 @@ impl Crop {
             self.strokes_on_bare_ground += 1;
             return Outcome::Missed;
         };
+        self.marks.push(Mark {
+            speed_m_per_s: (drive.along_m(at) - drive.along_m(at.plus_seconds(-0.1))) / 0.1,
+            side_m: knife.y + offset_m.y,
+            miss_m: [-offset_m.x, -offset_m.y, params.cutter.stem_length_m - offset_m.z],
+        });
         head.strokes_mm.push(
             [offset_m.x, offset_m.y, offset_m.z - params.cutter.stem_length_m].map(|m| m * 1e3),
         );

@@ -1,4 +1,4 @@
-//! A stereo matcher's faults, applied to perfect depth at half the colour resolution.
+//! A stereo matcher's faults, applied to perfect depth.
 
 use crate::noise::{Dice, field};
 use crate::raster::Canvas;
@@ -10,7 +10,7 @@ const WINDOW_PX: usize = 2;
 pub struct Matcher {
     sensor: Sensor,
     /// Every range reads this many times too long.
-    scale: f32,
+    pub scale: f32,
     /// Colour and depth share a stamp but not an instant.
     pub lag_s: f64,
     salt: u32,
@@ -23,10 +23,16 @@ impl Matcher {
         Self { sensor, scale, lag_s, salt: dice.salt() }
     }
 
-    /// Millimetres at the colour resolution, 0 where there is no reading.
-    pub fn read(&self, perfect: &Canvas, dazzled: &[bool], frame: usize) -> Vec<u16> {
+    /// Millimetres, 0 where there is no reading.
+    pub fn read(
+        &self,
+        perfect: &Canvas,
+        focal_px: f64,
+        is_dazzled: impl Fn(usize, usize) -> bool,
+        frame: usize,
+    ) -> Vec<u16> {
         let [width, height] = perfect.size_px;
-        let focal_baseline = self.sensor.focal_px as f32 / 2.0 * self.sensor.baseline_m;
+        let focal_baseline = focal_px as f32 * self.sensor.baseline_m;
         let disparity: Vec<f32> = perfect.nearness.iter().map(|n| n * focal_baseline).collect();
         let unmatched = self.unmatched(&disparity, width, focal_baseline);
         let mean = windowed(&disparity, width, |a, b| a + b);
@@ -38,13 +44,12 @@ impl Matcher {
         let (speckle, ripple, warp) = (noise(3, 1.0, 1), noise(12, 8.0, 2), noise(70, 300.0, 3));
         let (edges, gaps) = (noise(5, 2.0, 4), noise(7, 4.0, 5));
 
-        let mut depth_mm = vec![0_u16; width * height * 4];
-        for (y, pair) in depth_mm.chunks_exact_mut(width * 4).enumerate() {
-            for x in 0..width {
+        let mut depth_mm = vec![0_u16; width * height];
+        for (y, row) in depth_mm.chunks_exact_mut(width).enumerate() {
+            for (x, mm) in row.iter_mut().enumerate() {
                 let i = y * width + x;
                 let at_edge = nearest[i] - mean[i] / 25.0 > 0.4;
-                let dazzled = dazzled[y * 4 * width + x * 2];
-                if unmatched[i] || dazzled || gaps[i] > if at_edge { 1.0 } else { 2.0 } {
+                if unmatched[i] || is_dazzled(x, y) || gaps[i] > if at_edge { 1.0 } else { 2.0 } {
                     continue;
                 }
                 // Across an edge the window locks onto the nearer side, or lands between the two.
@@ -58,9 +63,7 @@ impl Matcher {
                 let blunder =
                     if gaps[i] < -2.6 { 1.0 + 0.25 * ripple[i].clamp(-2.0, 2.0) } else { 1.0 };
                 let read = (matched * blunder + error * self.sensor.disparity_sd_px).max(0.1);
-                let mm = (1000.0 * self.scale * focal_baseline / read + 0.5) as u16;
-                pair[x * 2..][..2].fill(mm);
-                pair[width * 2 + x * 2..][..2].fill(mm);
+                *mm = (1000.0 * self.scale * focal_baseline / read + 0.5) as u16;
             }
         }
         depth_mm

@@ -50,6 +50,15 @@ impl Wobble {
     }
 }
 
+/// What a calibration should find.
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+pub struct TrueRig {
+    pub position_m: [f64; 3],
+    pub turn_deg: [f64; 3],
+    pub clock_offset_s: f64,
+    pub odometry_scale: f64,
+}
+
 pub struct Drive {
     scenario: Scenario,
     manoeuvres: Option<Manoeuvres>,
@@ -93,7 +102,7 @@ impl Drive {
             slip_m: [0.004, 0.003].map(|m| Wobble::new(dice, m, 0.2, 0.8)),
             mount_m: [0.0, 0.0, scenario.camera_height_m]
                 .map(|m| m + f64::from(dice.normal(0.0015))),
-            mount_deg: [0.15; 3].map(|sd| f64::from(dice.normal(sd))),
+            mount_deg: scenario.mount_deg.map(|deg| deg + f64::from(dice.normal(0.15))),
             odometry_scale: 1.0 + f64::from(dice.within(0.01)),
             odometry_drift_rad_per_m: f64::from(dice.within(0.001)),
             odometry_clock_error_s: f64::from(dice.normal(0.002)),
@@ -102,6 +111,15 @@ impl Drive {
             manoeuvres: scenario.manoeuvres.then(|| Manoeuvres::new(dice, path_m)),
             has_driver: false,
             knocks_deg: Vec::new(),
+        }
+    }
+
+    pub fn rig(&self) -> TrueRig {
+        TrueRig {
+            position_m: self.mount_m,
+            turn_deg: self.mount_deg,
+            clock_offset_s: -self.odometry_clock_error_s,
+            odometry_scale: 1.0 / (self.odometry_scale + self.scenario.slip),
         }
     }
 
@@ -184,6 +202,7 @@ impl Drive {
 
     pub(crate) fn drops_frame(&self, index: usize) -> bool {
         white(index as u32, 0, self.salt).abs() < self.scenario.dropped_frames
+            || (self.scenario.sensor.is_halved && index % 2 == 1)
     }
 
     /// A point's true place on the machine as it first passes, carried to the ground by the

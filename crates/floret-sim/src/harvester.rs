@@ -1,18 +1,40 @@
 //! The core, a controller and the crop, joined up in simulated time.
 
 use floret_core::engine::{Core, Input};
+use floret_core::frames::{Machine, Point};
 use floret_core::observation::Observation;
 use floret_core::params::Params;
 use floret_core::plan::HarvestPlan;
+use nalgebra::{Point3, Rotation3, Vector3};
 
 use crate::controller::Controller;
-use crate::crop::Crop;
+use crate::crop::{Crop, Mark};
 use crate::drive::{Drive, frame_stamp};
+use crate::{ObservedRow, ScenarioError};
 
 /// From an exposure to its plan.
 const LATENCY_S: f64 = 0.015;
 
+/// How a cutter differs from its drawing.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct KnifeError {
+    /// About the machine's origin.
+    pub heading_deg: f64,
+    /// From the origin to where the knife really is along the machine, if not where the parameters say.
+    pub x_m: Option<f64>,
+    pub height_m: f64,
+    pub delay_s: f64,
+}
+
+impl KnifeError {
+    fn landing(&self, sent: Point<Machine>) -> Point<Machine> {
+        let turn = Rotation3::new(Vector3::z() * self.heading_deg.to_radians());
+        (turn * Point3::new(self.x_m.unwrap_or(sent.x), sent.y, sent.z + self.height_m)).into()
+    }
+}
+
 pub struct Harvester {
+    pub knife_error: KnifeError,
     /// `None` while the node is down.
     pub core: Option<Core>,
     pub crop: Crop,
@@ -24,9 +46,45 @@ pub struct Harvester {
 impl Harvester {
     pub fn new(params: &Params, crop: Crop) -> Self {
         let controller = Controller::new(params);
-        let mut harvester = Self { core: None, crop, controller, params: params.clone(), runs: 0 };
+        let mut harvester = Self {
+            knife_error: KnifeError::default(),
+            core: None,
+            crop,
+            controller,
+            params: params.clone(),
+            runs: 0,
+        };
         harvester.restart();
         harvester
+    }
+
+    /// Strikes at so many markers at 1 km/h, and as many at 3, as one would to calibrate that seed's rig.
+    pub fn strike_markers(
+        params: &Params,
+        seed: u64,
+        knife_error: KnifeError,
+        each: usize,
+    ) -> Result<Vec<Mark>, ScenarioError> {
+        let mut params = params.clone();
+        (params.cutter.arms, params.cutter.cycle_s) = (1, 0.0);
+        let mut marks = Vec::new();
+        for scenario in ["d435-1kmh", "d435-3kmh"] {
+            let row = ObservedRow::of_markers(scenario.parse()?, seed, each);
+            let (mut harvester, mut observer) =
+                (Self { knife_error, ..Self::new(&params, row.crop()) }, row.observer());
+            for index in 0.. {
+                if harvester.crop.is_passed(
+                    &row.drive,
+                    &params,
+                    frame_stamp(index).plus_seconds(-0.5),
+                ) {
+                    break;
+                }
+                harvester.step(&row.drive, index, row.observe(&mut observer, index));
+            }
+            marks.append(&mut harvester.crop.marks);
+        }
+        Ok(marks)
     }
 
     /// With a core that knows nothing.
@@ -41,9 +99,16 @@ impl Harvester {
         index: usize,
         seen: Option<Observation>,
     ) -> Option<HarvestPlan> {
-        let Self { core, crop, params, controller, .. } = self;
+        let Self { core, crop, params, controller, knife_error, .. } = self;
         let now = frame_stamp(index).plus_seconds(LATENCY_S);
-        controller.work(now, |at, knife| crop.strike(drive, params, at, knife));
+        controller.work(now, |at, knife| {
+            crop.strike(
+                drive,
+                params,
+                at.plus_seconds(knife_error.delay_s),
+                knife_error.landing(knife),
+            )
+        });
         let core = core.as_mut()?;
         let sample = drive.odometry(index);
         core.step(sample.stamp, Input::Odometry(sample));

@@ -66,7 +66,16 @@ pub struct ObservedRow {
 
 impl ObservedRow {
     pub fn new(scenario: Scenario, seed: u64, heads: usize) -> Self {
-        let dice = &mut Dice::new(seed, 6);
+        Self::planted(scenario, seed, heads, &mut Dice::new(seed, 6))
+    }
+
+    /// Ripe heads that are in no other row, under that seed's rig.
+    pub fn of_markers(scenario: Scenario, seed: u64, heads: usize) -> Self {
+        let dice = &mut Dice::new(seed ^ scenario.speed_m_per_s.to_bits(), 9);
+        Self::planted(Scenario { diameters_m: [0.13, 0.17], ..scenario }, seed, heads, dice)
+    }
+
+    fn planted(scenario: Scenario, seed: u64, heads: usize, dice: &mut Dice) -> Self {
         let most_m_per_head = if scenario.is_shift { 0.9 } else { 0.5 };
         let drive = Drive::new(seed, &scenario, 2.0 + most_m_per_head * heads as f64);
         let variety: [f32; FEATURES] = std::array::from_fn(|_| dice.normal(FEATURE_SD[0]));

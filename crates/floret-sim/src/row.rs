@@ -62,6 +62,9 @@ impl Row {
             }
         }
 
+        if scenario.is_bare {
+            stems.clear();
+        }
         let mut crowns = Vec::new();
         for stem in &stems {
             let crown_m = stem + Vector3::z() * (CROWN_HEIGHT_M + dice.within(0.045));

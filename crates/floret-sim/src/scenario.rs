@@ -12,6 +12,19 @@ pub struct Sensor {
     pub min_range_m: f32,
     /// Matching error, in pixels of a depth image half as wide as the colour image.
     pub disparity_sd_px: f32,
+    /// Its driver halves each image's size, and sends every other frame.
+    pub is_halved: bool,
+}
+
+/// What comes with each colour image.
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum Delivery {
+    Aligned,
+    /// As a D435's own depth camera sees it.
+    Unaligned,
+    /// The right eye's picture, unrectified, and no depth.
+    Stereo,
 }
 
 impl Sensor {
@@ -22,6 +35,7 @@ impl Sensor {
         baseline_m: 0.05,
         min_range_m: 0.28,
         disparity_sd_px: 0.12,
+        is_halved: false,
     };
     pub const ZED2: Self = Self {
         size_px: [1920, 1080],
@@ -30,13 +44,25 @@ impl Sensor {
         baseline_m: 0.12,
         min_range_m: 0.3,
         disparity_sd_px: 0.3,
+        is_halved: false,
+    };
+    /// As its ROS driver has it until told otherwise.
+    pub const ZED2_DEFAULT: Self = Self {
+        size_px: [1280, 720],
+        focal_px: 530.0,
+        disparity_sd_px: 0.15,
+        is_halved: true,
+        ..Self::ZED2
     };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Scenario {
     pub sensor: Sensor,
+    pub delivery: Delivery,
     pub camera_height_m: f64,
+    /// The camera's roll, pitch and yaw on the machine, as `mount.*` counts them.
+    pub mount_deg: [f64; 3],
     pub speed_m_per_s: f64,
     pub plants: usize,
     /// Stops, rocking and reversing at 1 to 3 km/h, in place of a steady speed.
@@ -48,6 +74,8 @@ pub struct Scenario {
     pub diameters_m: [f32; 2],
     /// With empty stretches, shade, and headlands that are turned on with the implement lifted.
     pub is_shift: bool,
+    /// Soil and weeds alone, for as far as the plants would go.
+    pub is_bare: bool,
 }
 
 /// Crowns stand 0.55 m high, so these rigs see them from 0.45, 0.35 and 1 m.
@@ -73,7 +101,9 @@ impl Scenario {
     pub const MAX_PLANTS: usize = 300;
     const PLAIN: Self = Self {
         sensor: Sensor::D435,
+        delivery: Delivery::Aligned,
         camera_height_m: 1.0,
+        mount_deg: [0.0; 3],
         speed_m_per_s: 3.0 / 3.6,
         plants: 12,
         manoeuvres: false,
@@ -81,6 +111,7 @@ impl Scenario {
         dropped_frames: 0.0,
         diameters_m: [0.05, 0.22],
         is_shift: false,
+        is_bare: false,
     };
     /// A healthy working day. Whoever drives it must disarm on the headlands.
     pub const SHIFT: Self = Self { manoeuvres: true, slip: 0.02, is_shift: true, ..Self::PLAIN };
@@ -95,7 +126,11 @@ impl Scenario {
         });
         let slipping = Self { slip: 0.05, ..Self::PLAIN };
         let stop_and_go = Self { manoeuvres: true, dropped_frames: 0.1, ..slipping };
-        steady.chain([("d435-slip".into(), slipping), ("d435-stop-and-go".into(), stop_and_go)])
+        steady.chain([
+            ("d435-slip".into(), slipping),
+            ("d435-stop-and-go".into(), stop_and_go),
+            ("zed2-default".into(), Self { sensor: Sensor::ZED2_DEFAULT, ..Self::PLAIN }),
+        ])
     }
 
     pub fn names() -> Vec<String> {

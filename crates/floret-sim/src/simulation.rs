@@ -2,28 +2,34 @@
 
 use std::ops::Range;
 
-use floret_core::camera::Intrinsics;
+use floret_core::camera::{Intrinsics, StereoRig};
 use floret_core::detection::PixelBox;
 use floret_core::frames::{Machine, Point};
-use floret_core::image::{ColorEncoding, ColorImage, DepthImage, Frame, ImageError};
+use floret_core::image::{
+    ColorEncoding, ColorImage, Depth, DepthImage, Frame, ImageError, Unaligned,
+};
 use floret_core::motion::OdometrySample;
 use floret_core::time::Timestamp;
-use nalgebra::{Isometry3, Point3};
+use nalgebra::{Isometry3, Point3, Vector3};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::color::Light;
+use crate::color::{Light, Picture};
 use crate::crop::Crop;
 use crate::depth::Matcher;
 use crate::drive::{Drive, frame_stamp, frame_time_s};
+use crate::halving;
 use crate::mesh::{Material, Mesh, Rgb};
 use crate::noise::Dice;
 use crate::row::Row;
-use crate::scenario::Scenario;
+use crate::scenario::{Delivery, Scenario};
 use crate::shot::Shot;
 
 /// The `frame_id` of the images, as the RealSense driver has it.
 pub const CAMERA_FRAME: &str = "camera_color_optical_frame";
+/// A D435's depth camera.
+const DEPTH_PX: [u32; 2] = [848, 480];
+const DEPTH_FOCAL_PX: f64 = 425.0;
 
 /// A head of the harvested row.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,7 +102,10 @@ impl Simulation {
             Intrinsics::new(sensor.size_px, [focal_px; 2], centre_px, &sensor.distortion)
         };
         // The drive starts and ends with every head out of sight.
-        let clear_m = (scenario.camera_height_m - 0.45) * middle_px[1] / sensor.focal_px + 0.15;
+        let clear_of_m =
+            |half_px: f64| (scenario.camera_height_m - 0.45) * half_px / sensor.focal_px + 0.15;
+        let is_sideways = scenario.mount_deg[2].to_radians().sin().abs() > 0.5;
+        let clear_m = clear_of_m(middle_px[usize::from(!is_sideways)]);
         let row = Row::grow(seed, clear_m as f32, &scenario);
         let length_m = f64::from(row.last_plant_x_m) + clear_m;
         let drive = Drive::new(seed, &scenario, length_m);
@@ -106,7 +115,7 @@ impl Simulation {
             matcher: Matcher::new(seed, sensor),
             true_lens: lens(true_focal_px, true_centre_px)?,
             calibrated_lens: lens(sensor.focal_px, middle_px)?,
-            machine_parts: machine_parts(dice, clear_m as f32 - 0.15),
+            machine_parts: machine_parts(dice, clear_of_m(middle_px[1]) as f32 - 0.15),
             scenario,
             row,
             drive,
@@ -186,13 +195,15 @@ impl Simulation {
         let heads = self.row.heads.iter().map(|head| &head.mesh);
         let meshes: Vec<&Mesh> = heads.chain(&parts).chain(&self.row.scenery).collect();
 
-        let shoot = |lens: &Intrinsics, time_s: f64| {
-            let pose = |offset_s: f64| *self.drive.field_from_camera(time_s + offset_s).isometry();
+        let shoot = |lens: &Intrinsics, time_s: f64, camera_from_lens: Isometry3<f64>| {
+            let pose = |offset_s: f64| {
+                self.drive.field_from_camera(time_s + offset_s).isometry() * camera_from_lens
+            };
             let half_s = self.light.exposure_s / 2.0;
             let exposure = pose(-half_s).inv_mul(&pose(half_s));
             Shot::take(&meshes, lens, pose(0.0).cast(), exposure.cast(), time_s as f32)
         };
-        let shot = shoot(&self.true_lens, time_s);
+        let shot = shoot(&self.true_lens, time_s, Isometry3::identity());
         let reach_m = 0.8 * self.scenario.camera_height_m as f32;
         let casts_shadow = |mesh: &&Mesh| {
             let offset_m = mesh.bounds_m().0.coords - field_from_machine.translation.vector;
@@ -201,24 +212,80 @@ impl Simulation {
                 && offset_m.y.abs() < 1.3 * reach_m
         };
         let casters: Vec<&Mesh> = meshes.iter().copied().filter(casts_shadow).collect();
-        let picture = self.light.expose(&shot, &casters, self.drive.light(time_s), index as u32);
+        let (sensor, size_px) = (self.scenario.sensor, self.true_lens.size_px());
+        let expose = |shot: &Shot, salt: u32| {
+            let Picture { rgb, dazzled } =
+                self.light.expose(shot, &casters, self.drive.light(time_s), salt);
+            let image = ColorImage::packed(size_px, ColorEncoding::Rgb8, rgb)?;
+            Ok::<_, ImageError>((
+                if sensor.is_halved { halving::color(&image)? } else { image },
+                dazzled,
+            ))
+        };
+        let (color, dazzled) = expose(&shot, index as u32)?;
 
-        let size_px = self.true_lens.size_px();
-        let depth_lens = self.true_lens.resized(size_px.map(|side| side / 2))?;
-        let perfect = shoot(&depth_lens, time_s - self.matcher.lag_s).canvas;
-        let depth_mm = self.matcher.read(&perfect, &picture.dazzled, index);
-        let frame = Frame::new(
-            frame_stamp(index),
-            ColorImage::packed(size_px, ColorEncoding::Rgb8, picture.rgb)?,
-            DepthImage::from_millimetres(size_px, &depth_mm)?,
-            &self.calibrated_lens,
-        )?;
+        let (depth_s, lens) =
+            (time_s - self.matcher.lag_s, self.calibrated_lens.resized(color.size_px())?);
+        let depth = match self.scenario.delivery {
+            Delivery::Aligned => {
+                let half_px = size_px.map(|side| side / 2);
+                let perfect =
+                    shoot(&self.true_lens.resized(half_px)?, depth_s, Isometry3::identity()).canvas;
+                let is_dazzled = |x: usize, y: usize| dazzled[2 * (y * size_px[0] as usize + x)];
+                let depth_mm =
+                    self.matcher.read(&perfect, sensor.focal_px / 2.0, is_dazzled, index);
+                Depth::Aligned(match sensor.is_halved {
+                    true => DepthImage::from_millimetres(half_px, &depth_mm)?,
+                    false => DepthImage::from_millimetres(
+                        size_px,
+                        &halving::doubled(&depth_mm, half_px[0] as usize),
+                    )?,
+                })
+            }
+            Delivery::Unaligned => {
+                let (size_px, focal_px, camera_from_depth) =
+                    (DEPTH_PX, DEPTH_FOCAL_PX, beside(0.015));
+                let own = Intrinsics::new(
+                    size_px,
+                    [focal_px; 2],
+                    size_px.map(|px| f64::from(px) / 2.0),
+                    &[],
+                )?;
+                let depth_mm = self.matcher.read(
+                    &shoot(&own, depth_s, camera_from_depth).canvas,
+                    focal_px,
+                    |_, _| false,
+                    index,
+                );
+                let image = DepthImage::from_millimetres(size_px, &depth_mm)?;
+                Depth::Unaligned(
+                    Unaligned::new(image, &own, camera_from_depth.inverse(), lens)?.into(),
+                )
+            }
+            Delivery::Stereo => {
+                let (right, _) = expose(
+                    &shoot(&self.true_lens, time_s, beside(sensor.baseline_m)),
+                    !(index as u32),
+                )?;
+                let right_from_left = beside(sensor.baseline_m * self.matcher.scale).inverse();
+                Depth::Stereo {
+                    right,
+                    rig: StereoRig { left: lens, right: lens, right_from_left }.into(),
+                }
+            }
+        };
         let id_of = |mesh: &Mesh| self.row.heads.iter().position(|h| std::ptr::eq(&h.mesh, mesh));
         let truth = (shot.visible(Material::Crown))
             .map(|(mesh, bounds, visible)| TrueView { id: id_of(mesh), bounds, visible })
+            .map(|view| if sensor.is_halved { halving::view(view) } else { view })
             .collect();
-        Ok(Rendered { frame, truth })
+        Ok(Rendered { frame: Frame::with(frame_stamp(index), color, depth, &lens)?, truth })
     }
+}
+
+/// A second lens to the camera's right, as slightly askew as a factory leaves one.
+fn beside(right_m: f32) -> Isometry3<f64> {
+    Isometry3::new(Vector3::x() * f64::from(right_m), Vector3::new(0.003, -0.006, 0.001))
 }
 
 /// A frame rail down one side of the picture, and a guide finger that pokes into the band.

@@ -1,9 +1,10 @@
 //! Picture files to pixels, and back.
 
 use floret_core::detection::PixelBox;
-use floret_core::image::{ColorEncoding, ColorImage};
+use floret_core::image::{ColorEncoding, ColorImage, Image, Yuv422};
 use opencv::core::{CV_16UC1, Mat, Vector};
 use opencv::imgcodecs::{IMREAD_COLOR, IMREAD_UNCHANGED, imdecode, imencode_def};
+use opencv::imgproc::{COLOR_YUV2BGR_UYVY, COLOR_YUV2BGR_YUYV, cvt_color_def};
 use opencv::prelude::*;
 
 use crate::{VisionError, pixels};
@@ -12,6 +13,16 @@ use crate::{VisionError, pixels};
 pub fn decode_color(file: &[u8], encoding: ColorEncoding) -> Result<ColorImage, VisionError> {
     let (size_px, pixels) = decode(file, IMREAD_COLOR)?;
     Ok(ColorImage::packed(size_px, encoding, pixels.data_bytes()?.to_vec())?)
+}
+
+pub fn decode_yuv(image: &Image<Yuv422>) -> Result<ColorImage, VisionError> {
+    let height = image.size_px()[1] as usize;
+    let packed = (0..height).map(|y| image.row(y)).collect::<Vec<_>>().concat();
+    let code =
+        if image.encoding() == Yuv422::Yuyv { COLOR_YUV2BGR_YUYV } else { COLOR_YUV2BGR_UYVY };
+    let mut bgr = Mat::default();
+    cvt_color_def(&Mat::from_slice(&packed)?.reshape(2, height as i32)?, &mut bgr, code)?;
+    pixels::from_bgr(&bgr)
 }
 
 /// The size and the values of a 16-bit picture. The caller knows their unit.

@@ -3,9 +3,9 @@
 //! Points are followed from a reference frame until the scene has moved well on, so standing still
 //! or creeping gathers no drift.
 
-use floret_core::detection::Exclusion;
-use floret_core::image::Frame;
-use floret_core::motion::image::{ImageMotion, Match, solve};
+use floret_core::detection::{Exclusion, PixelBox};
+use floret_core::image::{Depth, Frame};
+use floret_core::motion::image::{ImageMotion, Match, slide, solve};
 use floret_core::time::Timestamp;
 use nalgebra::{Isometry3, Point2, Point3, UnitQuaternion, Vector3};
 use opencv::core::{BORDER_CONSTANT, BORDER_REFLECT_101, Mat, Point2f, Size, TermCriteria, Vector};
@@ -46,6 +46,8 @@ struct Reference {
     size_px: [u32; 2],
     pyramid: Vector<Mat>,
     points: Vec<(Point2f, Point3<f64>)>,
+    /// With no depth, only the points on these are at the range that they were given.
+    heads: Vec<PixelBox>,
     /// The last answer, as `now_from_then`, and its time.
     last: (Isometry3<f64>, Timestamp),
 }
@@ -63,6 +65,7 @@ impl Flow {
     pub fn follow(
         &mut self,
         frame: &Frame,
+        heads: &[PixelBox],
         exclusion: &Exclusion,
         sparing: bool,
     ) -> Result<Option<ImageMotion>, VisionError> {
@@ -123,6 +126,7 @@ impl Flow {
                 size_px,
                 pyramid,
                 points,
+                heads: heads.iter().map(|head| head.grown(-0.1 * head.span_px())).collect(),
                 last: (Isometry3::identity(), stamp),
             });
         }
@@ -219,7 +223,15 @@ impl Search<'_> {
             let now = frame.intrinsics().ray(Point2::new(x_px, y_px).cast()).xy();
             Match { then_m: *then_m, now, depth_now_m: frame.depth_m(x_px, y_px).map(f64::from) }
         });
-        let solved = solve(&matches.collect::<Vec<_>>());
+        let matches: Vec<Match> = matches.collect();
+        let is_on_head = |point: &Match| {
+            let px = frame.intrinsics().project(&point.then_m.coords).cast().into();
+            reference.heads.iter().any(|head| head.contains(px))
+        };
+        let solved = match frame.depth() {
+            Depth::Level { .. } => slide(&matches, is_on_head),
+            _ => solve(&matches),
+        };
         Ok((solved.map(|(pose, inliers)| (pose * turn, inliers)), in_view.len()))
     }
 }

@@ -1,17 +1,21 @@
-//! Image operations on OpenCV: reading and writing pictures, drawing on them, and optical flow.
+//! Image operations on OpenCV: reading and writing pictures, drawing on them, optical flow,
+//! stereo and chessboards.
 
+pub mod chessboard;
 mod codec;
 mod flow;
 mod grey;
 mod patch;
 pub mod pixels;
 mod sketch;
+mod stereo;
 mod video;
 
-pub use codec::{decode_color, decode_depth_counts, encode_color, encode_grey_png};
+pub use codec::{decode_color, decode_depth_counts, decode_yuv, encode_color, encode_grey_png};
 pub use flow::Flow;
 pub use patch::{Found, Texture};
 pub use sketch::Sketch;
+pub use stereo::Stereo;
 pub use video::Video;
 
 #[derive(Debug, thiserror::Error)]
@@ -24,6 +28,12 @@ pub enum VisionError {
     NotDepth,
     #[error("it is not a video that OpenCV can read; convert it to MP4 or AVI")]
     NotAVideo,
+    #[error(
+        "it cannot be opened as a camera; check the cable, that no other program has it, and that you are in the `video` group"
+    )]
+    NoWebcam,
+    #[error(transparent)]
+    Intrinsics(#[from] floret_core::camera::IntrinsicsError),
     #[error(transparent)]
     Image(#[from] floret_core::image::ImageError),
     #[error("OpenCV failed: {0}")]

@@ -1,11 +1,12 @@
-//! A video file's frames.
+//! The frames of a video file or a webcam.
 
 use std::path::Path;
 
 use floret_core::image::ColorImage;
+use floret_core::params::Camera;
 use opencv::core::Mat;
 use opencv::prelude::*;
-use opencv::videoio::{CAP_PROP_FRAME_COUNT, VideoCapture};
+use opencv::videoio::{self, CAP_PROP_FRAME_COUNT, VideoCapture, VideoWriter};
 
 use crate::{VisionError, pixels};
 
@@ -17,6 +18,35 @@ impl Video {
         let path = path.canonicalize().map_err(|_| VisionError::NotAVideo)?;
         let capture = VideoCapture::from_file_def(path)?;
         if capture.is_opened()? { Ok(Self(capture)) } else { Err(VisionError::NotAVideo) }
+    }
+
+    /// A Video4Linux device, asked for those settings. It gives the nearest that it has.
+    pub fn webcam(device: &str, asked: &Camera) -> Result<Self, VisionError> {
+        /// Video4Linux's number for manual exposure, which it counts in tenths of a millisecond.
+        const MANUAL: f64 = 1.0;
+        let mut capture = VideoCapture::from_file(device, videoio::CAP_V4L2)?;
+        if !capture.is_opened()? {
+            return Err(VisionError::NoWebcam);
+        }
+        let settings = [
+            // Few webcams reach 30 fps uncompressed. One that has no MJPEG keeps its own format.
+            (videoio::CAP_PROP_FOURCC, Some(VideoWriter::fourcc('M', 'J', 'P', 'G')?.into())),
+            (videoio::CAP_PROP_FRAME_WIDTH, Some(asked.width_px as f64)),
+            (videoio::CAP_PROP_FRAME_HEIGHT, Some(asked.height_px as f64)),
+            (videoio::CAP_PROP_FPS, Some(asked.rate_hz)),
+            (videoio::CAP_PROP_AUTO_EXPOSURE, asked.exposure_ms.and(Some(MANUAL))),
+            (videoio::CAP_PROP_EXPOSURE, asked.exposure_ms.map(|ms| ms * 10.0)),
+            (videoio::CAP_PROP_GAIN, asked.gain),
+        ];
+        for (property, value) in settings {
+            value.map(|value| capture.set(property, value)).transpose()?;
+        }
+        Ok(Self(capture))
+    }
+
+    /// Of a file's last frame, from its start.
+    pub fn time_s(&self) -> Result<f64, VisionError> {
+        Ok(self.0.get(videoio::CAP_PROP_POS_MSEC)? / 1e3)
     }
 
     /// As the file's header has it.

@@ -14,8 +14,8 @@ use floret_core::observation::Observation;
 use floret_core::params::Params;
 use floret_core::sizing;
 use floret_detect::Detector;
-use floret_msgs::{encode_camera_info, encode_color, encode_depth, encode_odometry};
-use floret_pipeline::{Event, Inlet, Perception, Role, Run};
+use floret_msgs::encode_odometry;
+use floret_pipeline::{Event, Inlet, Message, Perception, Role, Run, Source};
 use floret_sim::{Reading, Scenario, Simulation};
 use floret_vision::Flow;
 
@@ -26,25 +26,19 @@ fn main() -> Result<()> {
     let params = Params::default();
     let simulation = Simulation::new("d435-3kmh".parse::<Scenario>()?, 3001)?;
     let (mut frames, mut messages) = (Vec::new(), Vec::new());
+    let mut add = |now, role, bytes: Vec<u8>| {
+        messages.push((now, Source::plain(role, String::new()), Bytes::from(bytes)))
+    };
     for reading in simulation.readings() {
         match reading? {
-            Reading::Odometry(sample) => messages.push((
-                sample.stamp,
-                Role::Odometry,
-                Bytes::from(encode_odometry(&sample)?),
-            )),
+            Reading::Odometry(sample) => {
+                add(sample.stamp, Role::Odometry, encode_odometry(&sample)?)
+            }
             Reading::Frame(rendered) => {
-                let frame @ Frame { stamp, .. } = rendered.frame;
-                messages.extend([
-                    (
-                        stamp,
-                        Role::CameraInfo,
-                        encode_camera_info(stamp, "", frame.intrinsics())?.into(),
-                    ),
-                    (stamp, Role::Color, encode_color(stamp, "", frame.color())?.into()),
-                    (stamp, Role::Depth, encode_depth(stamp, "", frame.depth())?.into()),
-                ]);
-                frames.push(frame);
+                for message in Message::of_frame(&rendered.frame, "") {
+                    add(rendered.frame.stamp, message.role(), message.encode()?);
+                }
+                frames.push(rendered.frame);
             }
         }
     }
@@ -52,7 +46,7 @@ fn main() -> Result<()> {
         let mut perception = Perception::new(&params)?;
         frames
             .iter()
-            .map(|frame| Ok(perception.perceive(frame.clone(), false)?.observation))
+            .map(|frame| Ok(perception.perceive(frame.clone(), Default::default())?.observation))
             .collect::<Result<_>>()?
     };
     let mut detector = Detector::new(&params)?;
@@ -80,11 +74,13 @@ fn main() -> Result<()> {
 
     let mut rounds_ms = Vec::new();
     for _ in 0..ROUNDS {
-        let (mut inlet, mut run) =
-            (Inlet::new(&params), Run::new(&params, Default::default(), Perception::new(&params)?));
+        let (mut inlet, mut run) = (
+            Inlet::new(&params)?,
+            Run::new(&params, Default::default(), Perception::new(&params)?),
+        );
         let whole = mean_ms(frames.len(), || {
-            for (now, role, bytes) in &messages {
-                for event in inlet.accept(*now, *role, role.schemas()[0], bytes)? {
+            for (now, source, bytes) in &messages {
+                for event in inlet.accept(*now, Message::decode(source, bytes)?)? {
                     black_box((run.feed(*now, event)?, run.plan()));
                 }
             }
@@ -104,18 +100,19 @@ fn main() -> Result<()> {
         let follow = |has_odometry: bool| {
             let (mut flow, mut core) =
                 (Flow::default(), Core::new(params.clone(), Default::default()));
-            let mut poses =
-                messages.iter().filter(|(_, role, _)| has_odometry && *role == Role::Odometry);
-            let mut inlet = Inlet::new(&params);
+            let mut poses = messages
+                .iter()
+                .filter(|(_, source, _)| has_odometry && source.role == Role::Odometry);
             mean_ms(frames.len(), || {
+                let mut inlet = Inlet::new(&params)?;
                 for (frame, observation) in frames.iter().zip(&observations) {
-                    if let Some((now, role, bytes)) = poses.next()
+                    if let Some((now, source, bytes)) = poses.next()
                         && let [Event::Odometry(sample)] =
-                            inlet.accept(*now, *role, role.schemas()[0], bytes)?[..]
+                            inlet.accept(*now, Message::decode(source, bytes)?)?[..]
                     {
                         core.step(*now, Input::Odometry(sample));
                     }
-                    let motion = flow.follow(frame, &Exclusion::default(), has_odometry)?;
+                    let motion = flow.follow(frame, &[], &Exclusion::default(), has_odometry)?;
                     core.step(
                         frame.stamp,
                         Input::Observation(Observation { motion, ..observation.clone() }),

@@ -79,7 +79,7 @@ fn drive(name: &str, seed: u64) -> Result<[Score; 3]> {
             Reading::Odometry(sample) => (sample.stamp, METHODS.map(|_| Input::Odometry(sample))),
             Reading::Frame(rendered) => {
                 let Perceived { frame, detections, observation, .. } =
-                    perception.perceive(rendered.frame, cores[0].has_odometry())?;
+                    perception.perceive(rendered.frame, cores[0].guidance())?;
                 let boxes: Vec<_> =
                     detections.iter().map(|found| Detection::given(found.bounds)).collect();
                 let from_boxes = Observation {
@@ -125,7 +125,7 @@ fn with_baseline_sizes(
             .step_by(2)
             .flat_map(|y| (x0 as i32..x1 as i32).step_by(2).map(move |x| (x, y)));
         let mut depths_m: Vec<f32> =
-            pixels.filter_map(|(x, y)| frame.depth().depth_m(x, y)).collect();
+            pixels.filter_map(|(x, y)| frame.depth_m(x as f32, y as f32)).collect();
         if let (Ok(measured), middle @ 1..) = (&mut sighting.size, depths_m.len() / 2) {
             let median_m = *depths_m.select_nth_unstable_by(middle, f32::total_cmp).1;
             let diameter_m =

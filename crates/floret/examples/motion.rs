@@ -116,7 +116,9 @@ fn distance_m(simulation: &Simulation) -> Result<(f64, f64)> {
             started.get_or_insert(stamp);
             core.step(
                 stamp,
-                Input::Observation(perception.perceive(rendered.frame, false)?.observation),
+                Input::Observation(
+                    perception.perceive(rendered.frame, Default::default())?.observation,
+                ),
             );
         }
     }
@@ -151,8 +153,8 @@ fn drive(simulation: &Simulation, errors_mm: &mut [Vec<f64>; 3]) -> Result<Vec<V
             }
         };
         let (stamp, own_motion) =
-            (frame.stamp, own_flow.follow(&frame, &Exclusion::default(), false)?);
-        let seen = perception.perceive(frame, cores[0].has_odometry())?;
+            (frame.stamp, own_flow.follow(&frame, &[], &Exclusion::default(), false)?);
+        let seen = perception.perceive(frame, cores[0].guidance())?;
         for ((core, motion), last_errors_mm) in cores
             .iter_mut()
             .zip([seen.observation.motion, own_motion, None])

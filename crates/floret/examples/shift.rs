@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
+use floret_core::observation::Guidance;
 use floret_core::params::Params;
 use floret_pipeline::Perception;
 use floret_sim::{Harvester, Scenario, Simulation};
@@ -29,7 +30,9 @@ fn main() -> Result<()> {
     for first in (0..seconds).map(|second| second * FRAMES_PER_SECOND) {
         let frames = row.render_all(first..first + FRAMES_PER_SECOND).into_iter().flatten();
         for (index, rendered) in (first..).zip(frames) {
-            let seen = perception.perceive(rendered?.frame, true)?.observation;
+            let seen = perception
+                .perceive(rendered?.frame, Guidance { has_odometry: true, is_sideways: false })?
+                .observation;
             let Some(plan) = harvester.step(&row.drive, index, Some(seen)) else { continue };
             rows.extend(plan.run_id);
             softest = softest.min(plan.status.sharpness.unwrap_or(f64::MAX));

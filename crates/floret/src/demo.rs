@@ -12,7 +12,7 @@ use floret_sim::{Reading, TrueHead};
 
 use crate::options::{ParamOptions, progress};
 use crate::replay::print_summary;
-use crate::simulate::RowOptions;
+use crate::simulate::{RowOptions, nominal_mount};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,8 +27,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
     let simulation = arguments.row.simulation()?;
-    let mut rig = Params::default();
-    rig.mount.height_m = Some(simulation.scenario().camera_height_m);
+    let mut rig = Params::default().with(nominal_mount(simulation.scenario()))?;
     // Quick enough for 3 km/h, so that the table shows the grading.
     rig.cutter.cycle_s = 0.1;
     let params = arguments.params.over(rig)?;

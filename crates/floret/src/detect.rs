@@ -1,12 +1,12 @@
 //! `floret detect`.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use floret_core::params::Params;
-use floret_dataset::formats::{PICTURE_ENDINGS, has_ending};
 use floret_detect::Detector;
+use floret_pipeline::cameras::pictures_in;
 
 use crate::options::{ParamOptions, read_picture};
 
@@ -30,7 +30,7 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
     let listed = arguments
         .paths
         .iter()
-        .map(|path| pictures(path).with_context(|| path.display().to_string()));
+        .map(|path| pictures_in(path).with_context(|| path.display().to_string()));
     let paths = listed.collect::<Result<Vec<_>>>()?.concat();
     let mut detector = Detector::new(&params)?;
     let exclusion = floret_pipeline::settings::exclusion(&params)?;
@@ -66,18 +66,4 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
     }
     ensure!(unreadable == 0, "{unreadable} of {} pictures could not be read", paths.len());
     Ok(())
-}
-
-fn pictures(path: &Path) -> Result<Vec<PathBuf>> {
-    if !path.metadata()?.is_dir() {
-        return Ok(vec![path.into()]);
-    }
-    let mut paths = path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    paths.retain(|path| {
-        let hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        !hidden && has_ending(path, &PICTURE_ENDINGS)
-    });
-    ensure!(!paths.is_empty(), "it holds no picture that ends in {}", PICTURE_ENDINGS.join(", "));
-    paths.sort();
-    Ok(paths)
 }

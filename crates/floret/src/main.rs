@@ -2,9 +2,11 @@
 //!
 //! Results go to standard output, and progress and logs to standard error.
 
+mod calibrate;
 mod dataset;
 mod demo;
 mod detect;
+mod doctor;
 mod eval;
 mod log;
 mod mass;
@@ -27,7 +29,7 @@ enum Command {
     Demo(demo::Arguments),
     /// Write a simulated drive as a rosbag2, with its truth
     Simulate(simulate::Arguments),
-    /// Run a rosbag2 recording through the pipeline
+    /// Run a bag, a video or a folder of pictures through the pipeline
     Replay(replay::Arguments),
     /// Look heads up in the node's harvest log
     Log(log::Arguments),
@@ -35,6 +37,11 @@ enum Command {
     Detect(detect::Arguments),
     /// Size the heads in one picture
     Measure(measure::Arguments),
+    /// Calibrate the lens, the mount, the clock, the cutter or the depth
+    #[command(subcommand)]
+    Calibrate(calibrate::Command),
+    /// Check an installation, and say what to do about each fault
+    Doctor(doctor::Arguments),
     /// Make, convert and check sets of labelled pictures
     #[command(subcommand)]
     Dataset(dataset::Command),
@@ -59,6 +66,8 @@ fn main() -> ExitCode {
         Command::Log(arguments) => log::run(arguments, out),
         Command::Detect(arguments) => detect::run(arguments, out),
         Command::Measure(arguments) => measure::run(arguments, out),
+        Command::Calibrate(command) => calibrate::run(command, out),
+        Command::Doctor(arguments) => doctor::run(arguments, out),
         Command::Dataset(command) => dataset::run(command, out),
         Command::Eval(command) => eval::run(command, out),
         Command::Mass(command) => mass::run(command, out),

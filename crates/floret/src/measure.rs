@@ -5,18 +5,18 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use floret_core::camera::Intrinsics;
 use floret_core::detection::{Detection, PixelBox};
-use floret_core::image::{ColorImage, DepthImage, Frame};
+use floret_core::image::{ColorImage, Frame};
 use floret_core::params::Params;
 use floret_core::sizing::flat::{self, Reference};
 use floret_core::sizing::{self, Unsized};
 use floret_core::time::Timestamp;
 use floret_detect::Detector;
+use floret_pipeline::calibration::{Calibration, decode_depth};
 use floret_pipeline::settings;
 use floret_report::SizeColumns;
 use floret_vision::Sketch;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::options::{ParamOptions, WrongCall, read_picture};
 
@@ -28,7 +28,7 @@ pub struct Arguments {
     /// A 16-bit picture of depth, aligned to the colour
     #[arg(long, value_name = "FILE", requires = "camera", required_unless_present = "reference")]
     depth: Option<PathBuf>,
-    /// JSON with width, height, fx, fy, cx, cy, and optionally depth_scale_m and distortion
+    /// A calibration file, or JSON with width, height, fx, fy, cx, cy, and optionally depth_scale_m
     #[arg(long, value_name = "FILE", requires = "depth")]
     camera: Option<PathBuf>,
     /// With no depth: the box around an object of known size that stands as high as the crowns
@@ -56,19 +56,6 @@ enum Scale {
     Reference(Reference),
 }
 
-#[derive(Deserialize)]
-struct CameraFile {
-    width: f64,
-    height: f64,
-    fx: f64,
-    fy: f64,
-    cx: f64,
-    cy: f64,
-    depth_scale_m: Option<f32>,
-    #[serde(default)]
-    distortion: Vec<f64>,
-}
-
 #[derive(Serialize)]
 struct Line {
     #[serde(flatten)]
@@ -86,7 +73,9 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
     let scale =
         match (&arguments.depth, &arguments.camera, arguments.reference, arguments.reference_mm) {
             (Some(depth), Some(camera), ..) => {
-                Scale::Depth(Box::new(read_frame(color.clone(), depth, camera)?))
+                let mut frame = read_frame(color.clone(), depth, camera)?;
+                frame.depth_scale = params.camera.depth_scale as f32;
+                Scale::Depth(frame.into())
             }
             (.., Some(bounds), Some(mm)) => {
                 Scale::Reference(Reference { bounds, length_m: mm / 1e3 })
@@ -149,35 +138,13 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
 }
 
 fn read_frame(color: ColorImage, depth_path: &Path, camera_path: &Path) -> Result<Frame> {
-    let read_camera = || {
-        let camera: CameraFile = serde_json::from_str(&settings::read_text(camera_path)?)
-            .context("expected JSON with the numbers width, height, fx, fy, cx and cy")?;
-        let scale_m = camera.depth_scale_m.unwrap_or(0.001);
-        ensure!(
-            (1e-6..0.1).contains(&scale_m),
-            "depth_scale_m is {scale_m}; it is metres per count, so 0.001 for millimetres"
-        );
-        let CameraFile { width, height, fx, fy, cx, cy, distortion, .. } = camera;
-        Ok((
-            Intrinsics::new([width as u32, height as u32], [fx, fy], [cx, cy], &distortion)?
-                .resized(color.size_px())?,
-            scale_m,
-        ))
+    let camera = Calibration::read(camera_path)?;
+    let lens = camera.lens(color.size_px()).with_context(|| camera_path.display().to_string())?;
+    let read = || {
+        let depth = decode_depth(&fs::read(depth_path)?, camera.depth_unit_m)?;
+        anyhow::Ok(Frame::new(Timestamp::default(), color, depth, &lens)?)
     };
-    let (intrinsics, scale_m) = read_camera().with_context(|| camera_path.display().to_string())?;
-    let read_depth = || {
-        let (size_px, counts) = floret_vision::decode_depth_counts(&fs::read(depth_path)?)?;
-        let depth_m = counts
-            .into_iter()
-            .map(|count| if count == u16::MAX { f32::NAN } else { f32::from(count) * scale_m });
-        anyhow::Ok(Frame::new(
-            Timestamp::default(),
-            color,
-            DepthImage::from_metres(size_px, depth_m)?,
-            &intrinsics,
-        )?)
-    };
-    read_depth().with_context(|| depth_path.display().to_string())
+    read().with_context(|| depth_path.display().to_string())
 }
 
 fn parse_length(text: &str) -> Result<f64> {

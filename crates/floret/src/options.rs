@@ -38,7 +38,7 @@ impl ParamOptions {
 pub struct Settings {
     /// A ROS parameter file, as the node takes. Later ones win
     #[arg(long, value_name = "FILE")]
-    params: Vec<PathBuf>,
+    pub params: Vec<PathBuf>,
     /// Set one parameter, over the file's value
     #[arg(long, value_name = "KEY=VALUE", value_parser = settings::parse_change)]
     set: Vec<Change>,

@@ -7,14 +7,14 @@ use anyhow::Result;
 use floret_core::params::Params;
 use floret_core::plan::Status;
 use floret_pipeline::recording::Recording;
-use floret_pipeline::{Event, Perception};
+use floret_pipeline::{Event, LEAST_RATE_HZ, Perception};
 use floret_report::{ReportedRun, Summary};
 
 use crate::options::{ParamOptions, progress};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A rosbag2 folder or one .mcap file
+    /// A rosbag2 folder or one .mcap file, a RealSense SDK .bag, a video, or a folder of pictures
     input: PathBuf,
     /// The folder for the results
     #[arg(long, value_name = "DIR")]
@@ -47,6 +47,12 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
 pub fn print_summary(summary: &Summary, folder: &Path, out: &mut impl Write) -> Result<()> {
     let Summary { frames, heads, targets, cut_mass_g, extrapolated_masses, .. } = summary;
     writeln!(out, "{frames} frames, {heads} heads, {targets} to cut ({:.1} kg)", cut_mass_g / 1e3)?;
+    let formats = &summary.image_formats;
+    if formats.len() > 1
+        || formats.iter().any(|format| format.frames > 1 && format.rate_hz < LEAST_RATE_HZ)
+    {
+        formats.iter().try_for_each(|format| writeln!(out, "images: {format}"))?;
+    }
     if summary.left_for_time > 0 {
         writeln!(
             out,

@@ -1,5 +1,8 @@
 //! The core with a simulated driver and cutter, on simulated observations.
 
+#[path = "../examples/closed_loop/strikes.rs"]
+mod strikes;
+
 use floret_core::params::Params;
 use floret_core::plan::HarvestPlan;
 use floret_sim::{Harvester, ObservedRow, Scenario, Tally, frame_stamp};
@@ -77,6 +80,33 @@ fn restarts_and_the_loss_of_half_the_plans_cause_no_second_cut() -> anyhow::Resu
         });
         assert!(restarts > 20 && tally.off_mm.len() > 100, "{restarts}, {}", tally.off_mm.len());
     }
+    Ok(())
+}
+
+#[test]
+fn ten_strikes_put_a_crooked_late_cutter_back_on_its_heads() -> anyhow::Result<()> {
+    let (mut squares_deg2, mut shares) = (0.0, [0.0; 2]);
+    for seed in 41_010..41_018 {
+        let drawn = cutter(1, 0.5);
+        let rig = strikes::calibrated(&drawn, seed)?;
+        squares_deg2 += rig.heading_error_deg.powi(2) / 8.0;
+        for (params, share) in [&drawn, &rig.params].into_iter().zip(&mut shares) {
+            let mut row = ObservedRow::new("d435-2kmh".parse()?, seed, 40);
+            let tally = harvest(&mut row, params, |harvester, _, _| {
+                harvester.knife_error = rig.knife_error
+            });
+            let near = tally
+                .off_mm
+                .iter()
+                .filter(|[x_mm, y_mm, z_mm]| x_mm.hypot(*y_mm).max(z_mm.abs()) < 15.0);
+            *share += near.count() as f64 / tally.off_mm.len() as f64 / 8.0;
+        }
+    }
+    assert!(
+        squares_deg2.sqrt() < 0.15 && shares[0] < 0.3 && shares[1] > 0.97,
+        "{}, {shares:?}",
+        squares_deg2.sqrt()
+    );
     Ok(())
 }
 

@@ -76,7 +76,7 @@ fn retouched(frame: &Frame, level: impl Fn(&[u8], usize) -> f32) -> Result<Frame
         |at: usize| ((at.wrapping_mul(at).wrapping_mul(0x9e37_79b9) >> 29) % 7) as f32 - 3.0;
     let bytes = (0..image.data().len()).map(|at| (level(image.data(), at) + grain(at)) as u8);
     let color = ColorImage::packed(image.size_px(), image.encoding(), bytes.collect())?;
-    Ok(Frame::new(frame.stamp, color, frame.depth().clone(), frame.intrinsics())?)
+    Ok(Frame::with(frame.stamp, color, frame.depth().clone(), frame.intrinsics())?)
 }
 
 #[test]

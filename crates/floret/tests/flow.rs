@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use floret_core::camera::Intrinsics;
 use floret_core::detection::Exclusion;
-use floret_core::image::{ColorEncoding, ColorImage, DepthImage, Frame};
+use floret_core::image::{ColorEncoding, ColorImage, Depth, DepthImage, Frame};
 use floret_core::time::Timestamp;
 use floret_sim::{Scenario, Simulation};
 use floret_vision::{Flow, decode_color, decode_depth_counts};
@@ -16,7 +16,7 @@ use nalgebra::{Isometry3, Matrix3x4, Vector3};
 fn travel(frames: &[Frame], exclusion: &Exclusion) -> Result<Isometry3<f64>> {
     let (mut flow, mut poses) = (Flow::default(), Vec::<(Timestamp, Isometry3<f64>)>::new());
     for frame in frames {
-        let followed = flow.follow(frame, exclusion, false)?.and_then(|motion| {
+        let followed = flow.follow(frame, &[], exclusion, false)?.and_then(|motion| {
             poses
                 .iter()
                 .find(|(stamp, _)| *stamp == motion.since)
@@ -44,11 +44,12 @@ fn with_hood(frames: &[Frame], share: f32) -> Result<Vec<Frame>> {
             ColorEncoding::Rgb8,
             paste(frames[0].color().data(), frame.color().data(), 3),
         )?;
-        let depth = DepthImage::packed(
-            [1280, 720],
-            frame.depth().encoding(),
-            paste(frames[0].depth().data(), frame.depth().data(), 2),
-        )?;
+        let [Depth::Aligned(first), Depth::Aligned(own)] = [&frames[0], frame].map(Frame::depth)
+        else {
+            anyhow::bail!("the depth is not aligned");
+        };
+        let depth =
+            DepthImage::packed([1280, 720], own.encoding(), paste(first.data(), own.data(), 2))?;
         Ok(Frame::new(frame.stamp, color, depth, frame.intrinsics())?)
     });
     hooded.collect()

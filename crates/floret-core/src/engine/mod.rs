@@ -9,8 +9,8 @@ use crate::grading::Decision;
 use crate::health::{Arrival, FaultKind, Reaction};
 use crate::mass::MassModel;
 use crate::motion::OdometrySample;
-use crate::observation::Observation;
-use crate::params::Params;
+use crate::observation::{Guidance, Observation};
+use crate::params::{Mount, Params};
 use crate::plan::{HarvestPlan, Head, Target};
 use crate::time::Timestamp;
 use crate::tracking::{Track, View};
@@ -25,6 +25,8 @@ pub enum Input {
     Arrived(Arrival),
     Observation(Observation),
     Odometry(OdometrySample),
+    /// Where TF says that the camera is.
+    Mount(Mount),
     /// Starts a new row with this run id, forgetting every head.
     Arm(u64),
     Disarm,
@@ -79,6 +81,10 @@ impl Core {
                 self.sensing.receive(observation, &self.judge.params, self.run_id.is_some())
             }
             Input::Odometry(sample) => self.sensing.add_odometry(sample),
+            Input::Mount(mount) => {
+                self.sensing.remount(&self.judge.params.mount, &mount);
+                self.judge.params.mount = mount;
+            }
             Input::Arm(run_id) => {
                 self.end_row();
                 self.retire(|_| true);
@@ -114,9 +120,15 @@ impl Core {
         }
     }
 
-    /// Whether odometry is giving poses for the frames, so that the pictures need only check it.
-    pub fn has_odometry(&self) -> bool {
-        self.sensing.has_odometry()
+    pub fn guidance(&self) -> Guidance {
+        Guidance {
+            has_odometry: self.sensing.has_odometry(),
+            is_sideways: self.mount().is_sideways(),
+        }
+    }
+
+    pub fn mount(&self) -> &Mount {
+        &self.judge.params.mount
     }
 
     /// The detections that the last step gave a head's id to.

@@ -8,8 +8,9 @@ use crate::health::{FaultKind, Health, Intake, SILENCE_S, Sight};
 use crate::motion::{
     Admission, Continuity, Fix, Navigator, OdometrySample, PoseAt, StampGate, Verdict,
 };
+use crate::mount::TYPICAL_CROWN_Z_M;
 use crate::observation::Observation;
-use crate::params::Params;
+use crate::params::{Mount, Params};
 use crate::plan::Status;
 use crate::time::Timestamp;
 use crate::tracking::{Track, Tracker, View};
@@ -31,8 +32,10 @@ const CLOCK_SLACK_S: f64 = 0.3;
 const LONGEST_DELAY_S: f64 = 10.0;
 /// Odometry that goes back by more than this has started again, and is not just out of order.
 const OWN_RESTART_S: f64 = 0.5;
-/// Stands in until the row's own heads give a height.
-const TYPICAL_CROWN_Z_M: f64 = 0.55;
+
+fn typical_range_m(mount: &Mount) -> f64 {
+    (mount.machine_from_camera().isometry().translation.z - TYPICAL_CROWN_Z_M).max(0.3)
+}
 
 /// An observation that has no pose yet.
 struct Waiting {
@@ -66,13 +69,12 @@ pub(super) struct Sensing {
 
 impl Sensing {
     pub fn new(params: &Params) -> Self {
-        let height_m = params.mount.machine_from_camera().isometry().translation.z;
         Self {
             health: Health::default(),
             intake: Intake::default(),
             sight: Sight::default(),
-            navigator: Navigator::new(params.motion.clock_offset_s),
-            tracker: Tracker::new(params.tracking.clone(), (height_m - TYPICAL_CROWN_Z_M).max(0.3)),
+            navigator: Navigator::new(&params.motion),
+            tracker: Tracker::new(params.tracking.clone(), typical_range_m(&params.mount)),
             identified: Vec::new(),
             now: Timestamp::default(),
             gate: StampGate::default(),
@@ -84,6 +86,14 @@ impl Sensing {
             odom_from_ground: nalgebra::Isometry3::identity().into(),
             status: Status::default(),
             orphans: Vec::new(),
+        }
+    }
+
+    pub fn remount(&mut self, before: &Mount, now: &Mount) {
+        if before.height_m.is_none() {
+            self.tracker.crown_range_m = typical_range_m(now);
+            // They were placed from a camera that was only assumed.
+            self.withdraw(|_| true);
         }
     }
 

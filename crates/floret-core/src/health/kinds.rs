@@ -92,8 +92,8 @@ impl FaultKind {
                 "the frames' stamps are zero, repeat or leap about; check the camera driver's clock"
             }
             Self::DepthStopped => {
-                "colour is arriving with no matching depth or camera info; check topics.depth and \
-                 topics.camera_info, and that the driver synchronises its streams"
+                "colour is arriving with no matching depth or camera info; see the log for the topic \
+                 at fault, and check that the driver synchronises its streams"
             }
             Self::DepthSlow => {
                 "far fewer depth frames than colour frames arrive; check the USB link, and the load \

@@ -1,9 +1,13 @@
 //! Colour and depth images, left in the bytes that they arrived in so that no frame is copied.
 
+mod frame;
+mod unaligned;
+
 use bytes::Bytes;
 
-use crate::camera::{Intrinsics, IntrinsicsError, MAX_IMAGE_SIDE_PX, is_same_view};
-use crate::time::Timestamp;
+pub use self::frame::{Depth, DepthProbe, Frame};
+pub use self::unaligned::Unaligned;
+use crate::camera::{IntrinsicsError, MAX_IMAGE_SIDE_PX};
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum ImageError {
@@ -21,6 +25,8 @@ pub enum ImageError {
         .depth_px[0], .depth_px[1], .color_px[0], .color_px[1]
     )]
     DepthNotAligned { depth_px: [u32; 2], color_px: [u32; 2] },
+    #[error("the left and right images are {0:?} px; publish both at one size")]
+    UnequalEyes([[u32; 2]; 2]),
     #[error(transparent)]
     Intrinsics(#[from] IntrinsicsError),
 }
@@ -54,6 +60,19 @@ impl Encoding for ColorEncoding {
             Self::Rgb8 | Self::Bgr8 => 3,
             Self::Rgba8 | Self::Bgra8 => 4,
         }
+    }
+}
+
+/// Two pixels in four bytes, which share their colour.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Yuv422 {
+    Yuyv,
+    Uyvy,
+}
+
+impl Encoding for Yuv422 {
+    fn bytes_per_pixel(self) -> usize {
+        2
     }
 }
 
@@ -148,6 +167,43 @@ impl ColorImage {
         let [red, green, blue] = self.encoding.rgb_offsets();
         Some([pixel[red], pixel[green], pixel[blue]])
     }
+
+    /// The left and right eyes, if this is a stereo pair side by side. No single camera is so wide.
+    pub fn side_by_side(&self) -> Option<[Self; 2]> {
+        let [width, height] = self.size_px;
+        let half_bytes = width as usize / 2 * self.encoding.bytes_per_pixel();
+        (width >= 3 * height).then(|| {
+            [0, half_bytes].map(|start| Self {
+                size_px: [width / 2, height],
+                data: self.data.slice(start..),
+                ..*self
+            })
+        })
+    }
+
+    /// With rows and columns exchanged.
+    pub fn transposed(&self) -> Self {
+        /// Source rows that are read together, so that they stay in the cache.
+        const STRIP: usize = 32;
+        let [width, height] = self.size_px.map(|px| px as usize);
+        let pixel_bytes = self.encoding.bytes_per_pixel();
+        let mut data = vec![0; width * height * 3];
+        for top in (0..height).step_by(STRIP) {
+            let rows: Vec<&[u8]> = (top..height.min(top + STRIP)).map(|y| self.row(y)).collect();
+            for (x, line) in data.chunks_exact_mut(height * 3).enumerate() {
+                for (pixel, row) in line[top * 3..].chunks_exact_mut(3).zip(&rows) {
+                    pixel.copy_from_slice(&row[x * pixel_bytes..][..3]);
+                }
+            }
+        }
+        let is_rgb = self.encoding.rgb_offsets()[0] == 0;
+        Self {
+            size_px: [self.size_px[1], self.size_px[0]],
+            step: height * 3,
+            encoding: if is_rgb { ColorEncoding::Rgb8 } else { ColorEncoding::Bgr8 },
+            data: data.into(),
+        }
+    }
 }
 
 impl DepthImage {
@@ -178,58 +234,5 @@ impl DepthImage {
     ) -> Result<Self, ImageError> {
         let data = depth_m.into_iter().flat_map(f32::to_le_bytes).collect();
         Self::packed(size_px, DepthEncoding::MetresF32, data)
-    }
-}
-
-/// One exposure: colour, and depth of the same view at any resolution.
-#[derive(Clone, Debug)]
-pub struct Frame {
-    pub stamp: Timestamp,
-    color: ColorImage,
-    depth: DepthImage,
-    intrinsics: Intrinsics,
-    depth_per_color_px: [f32; 2],
-}
-
-impl Frame {
-    pub fn new(
-        stamp: Timestamp,
-        color: ColorImage,
-        depth: DepthImage,
-        intrinsics: &Intrinsics,
-    ) -> Result<Self, ImageError> {
-        let (color_px, depth_px) = (color.size_px, depth.size_px);
-        if !is_same_view(color_px, depth_px) {
-            return Err(ImageError::DepthNotAligned { depth_px, color_px });
-        }
-        Ok(Self {
-            stamp,
-            color,
-            depth,
-            intrinsics: intrinsics.resized(color_px)?,
-            depth_per_color_px: [0, 1].map(|i| depth_px[i] as f32 / color_px[i] as f32),
-        })
-    }
-
-    pub fn color(&self) -> &ColorImage {
-        &self.color
-    }
-
-    pub fn depth(&self) -> &DepthImage {
-        &self.depth
-    }
-
-    /// Those of the colour image, as it was delivered.
-    pub fn intrinsics(&self) -> &Intrinsics {
-        &self.intrinsics
-    }
-
-    /// The depth under a position in the colour image.
-    #[inline]
-    pub fn depth_m(&self, x_px: f32, y_px: f32) -> Option<f32> {
-        let [scale_x, scale_y] = self.depth_per_color_px;
-        // The offset makes the cast round down for positions just outside the image too.
-        let index = |px: f32, scale: f32| ((px + 0.5) * scale + 1.0) as i32 - 1;
-        self.depth.depth_m(index(x_px.max(-9.0), scale_x), index(y_px.max(-9.0), scale_y))
     }
 }

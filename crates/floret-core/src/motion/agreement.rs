@@ -47,6 +47,7 @@ pub(crate) struct Agreement {
     /// Added to a frame's stamp to get odometry's time.
     pub clock_offset_s: f64,
     stated_offset_s: f64,
+    stated_scale: f64,
     /// The newest measurement, and the stretch that is being gathered.
     last: Option<Stretch>,
     open: Option<Stretch>,
@@ -60,17 +61,18 @@ pub(crate) struct Agreement {
 }
 
 impl Agreement {
-    pub fn new(stated_offset_s: f64) -> Self {
+    pub fn new(stated_offset_s: f64, stated_scale: f64) -> Self {
         Self {
             verdict: Verdict::Agreed,
             clock_offset_s: stated_offset_s,
             stated_offset_s,
+            stated_scale,
             last: None,
             open: None,
             unreviewed: VecDeque::new(),
             streak: 0,
             // As if they had agreed for a short way, so that the first stretch is not all.
-            sums_m: [0.2; 2],
+            sums_m: [0.2 * stated_scale, 0.2],
             misfits_m2: [0.0; 2 * OFFSET_STEPS + 1],
         }
     }
@@ -81,8 +83,9 @@ impl Agreement {
     }
 
     pub fn picture_factor(&self) -> f64 {
-        if (self.scale() - 1.0).abs() < NO_SLIP {
-            1.0 + WHEELS_SAY * (1.0 / self.scale() - 1.0)
+        let unexplained = self.scale() / self.stated_scale;
+        if (unexplained - 1.0).abs() < NO_SLIP {
+            1.0 + WHEELS_SAY * (1.0 / unexplained - 1.0)
         } else {
             1.0
         }

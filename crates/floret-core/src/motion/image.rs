@@ -3,6 +3,7 @@
 use nalgebra::{Isometry3, Matrix6, Point3, Vector2, Vector3, Vector6};
 
 use crate::frames::{Camera, Transform};
+use crate::statistics::median;
 use crate::time::Timestamp;
 
 /// Fewer points than this could all lie on one leaf.
@@ -53,6 +54,25 @@ pub fn solve(matches: &[Match]) -> Option<(Isometry3<f64>, usize)> {
         *inliers >= needed && moving.iter().filter(clearly).count() >= needed
     });
     of_moving.or_else(|| fit(matches).filter(|(_, inliers)| *inliers >= needed))
+}
+
+/// As `solve`, with no depth: the middling shift of the points that `is_on_head`, which are at the
+/// range that all were given. With too few of those, the leaves around them stand in.
+pub fn slide(
+    matches: &[Match],
+    is_on_head: impl Fn(&Match) -> bool,
+) -> Option<(Isometry3<f64>, usize)> {
+    const LEAST_ON_HEADS: usize = 3;
+    let shift_m = |point: &Match| point.now * point.then_m.z - point.then_m.xy().coords;
+    let mut shifts_m: Vec<_> =
+        matches.iter().filter(|point| is_on_head(point)).map(shift_m).collect();
+    if shifts_m.len() < LEAST_ON_HEADS {
+        shifts_m = matches.iter().map(shift_m).collect();
+    }
+    (matches.len() >= LEAST_INLIERS).then(|| {
+        let [x_m, y_m] = [0, 1].map(|axis| median(shifts_m.iter().map(|shift_m| shift_m[axis])));
+        (Isometry3::translation(x_m, y_m, 0.0), matches.len())
+    })
 }
 
 fn fit(matches: &[Match]) -> Option<(Isometry3<f64>, usize)> {

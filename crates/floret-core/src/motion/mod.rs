@@ -23,6 +23,7 @@ use self::odometry::PoseHistory;
 pub(crate) use self::odometry::{Continuity, PoseAt};
 pub(crate) use self::stamps::{Admission, StampGate};
 use crate::frames::{Camera, Ground, Machine, Transform};
+use crate::params::Motion;
 use crate::time::Timestamp;
 
 /// How the pose's error grows, as variance per metre driven. Unchecked wheels may slip.
@@ -99,8 +100,8 @@ struct Comparison {
 }
 
 impl Navigator {
-    pub fn new(clock_offset_s: f64) -> Self {
-        let agreement = Agreement::new(clock_offset_s);
+    pub fn new(stated: &Motion) -> Self {
+        let agreement = Agreement::new(stated.clock_offset_s, stated.odometry_scale);
         Self {
             odometry: PoseHistory::default(),
             fixes: VecDeque::new(),

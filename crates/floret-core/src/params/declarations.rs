@@ -1,7 +1,7 @@
 //! The table of parameters.
 
 use super::Declaration;
-use super::value::{Cues, Device, GradedDiameter, Setting};
+use super::value::{CameraSource, Cues, Device, GradedDiameter, Name, Setting};
 
 macro_rules! parameters {
     (@range) => { None };
@@ -37,31 +37,62 @@ macro_rules! parameters {
 
 parameters! {
     topics: Topics {
-        /// The colour image.
+        /// The colour image. Its driver's older name for it, and its compressed form, are found too.
         color: String = "/camera/camera/color/image_raw".into();
-        /// Depth, aligned to the colour image.
+        /// The depth image. Left as it is, it is the one that the driver publishes beside `topics.color`.
         depth: String = "/camera/camera/aligned_depth_to_color/image_raw".into();
-        /// The colour camera's calibration.
+        /// The colour camera's calibration. Left as it is, it is the one beside `topics.color`.
         camera_info: String = "/camera/camera/color/camera_info".into();
+        /// The right image of a stereo pair, to match in place of depth. Empty looks for it if there is no depth.
+        right: String = String::new();
         /// `nav_msgs/Odometry`. Without it, the pose comes from `/tf`, then from `topics.speed`.
         odometry: String = "/odom".into();
         /// A `std_msgs/Float64` of the forward speed in metres a second.
         speed: String = "/speed".into();
         /// Where replay, the Modbus bridge and the simulator find the node's `plan`, `arm` and `report`.
         node: String = "/floret".into();
-        /// Subscribe to the images reliably, as the RealSense driver publishes them. Turn it off
-        /// for a best-effort publisher.
+        /// Subscribe to the images reliably if their publisher is reliable. Off, it is always best effort.
         reliable_images: bool = true;
+    }
+    camera: Camera {
+        /// Where the node's images come from: `topics`, or a `realsense` or `webcam` that it opens itself.
+        source: CameraSource = CameraSource::Topics;
+        /// A RealSense's serial number, a webcam's device, or a recording of either. Empty takes the only one.
+        device: Name = Name::default();
+        /// The colour image to ask that camera for.
+        width_px: usize = 1280, 160.0..=8192.0;
+        /// Likewise.
+        height_px: usize = 720, 120.0..=8192.0;
+        /// Likewise. It is also the rate of an image folder, and the one that `floret doctor` advises for.
+        rate_hz: f64 = 30.0, 1.0..=240.0;
+        /// That camera's colour exposure. Not set, it is automatic, at the full frame rate.
+        exposure_ms: Option<f64> = None, 0.1..=100.0;
+        /// Its gain, in its own units, to go with `camera.exposure_ms`.
+        gain: Option<f64> = None, 0.0..=255.0;
+        /// A ROS, OpenCV, Open3D or ZED calibration file, in place of the camera's own word.
+        calibration: String = String::new();
+        /// The right camera's ROS calibration file, for a stereo pair that has one for each eye.
+        right_calibration: String = String::new();
+        /// Multiplies every depth. `floret calibrate depth` finds it. It is not a unit.
+        depth_scale: f64 = 1.0, 0.9..=1.1;
+    }
+    reference: Reference {
+        /// With no depth: the length of an object that was held as high as the crowns.
+        length_mm: Option<f64> = None, 5.0..=5000.0;
+        /// How long that object was in the image.
+        length_px: Option<f64> = None, 5.0..=8192.0;
     }
     frames: Frames {
         /// The frame that `/tf` gives the machine's pose in.
         ground: String = "odom".into();
         /// The frame that is fixed to the implement, which `mount.*` is measured in.
         machine: String = "base_link".into();
+        /// The colour frame of a camera that the node opens itself. Topics name their own.
+        camera: String = "camera_color_optical_frame".into();
     }
     mount: Mount {
-        /// The colour lens above the ground. The node refuses to arm until this is set; until
-        /// then, 1 m stands in.
+        /// The colour lens above the ground. With no `mount.*` set, the mount comes from TF. The node
+        /// refuses to arm until it has one or the other, and 1 m stands in.
         height_m: Option<f64> = None, 0.2..=5.0;
         /// The lens ahead of `base_link`.
         x_m: f64 = 0.0, -10.0..=10.0;
@@ -75,14 +106,14 @@ parameters! {
         yaw_deg: f64 = 0.0, -180.0..=180.0;
     }
     roi: Roi {
-        /// The central share of the image's width that is searched for heads.
+        /// The central share of the image, across the row, that is searched for heads.
         width_fraction: f64 = 0.5, 0.1..=1.0;
         /// A head farther than this to either side of the camera belongs to another row.
         corridor_half_width_m: f64 = 0.25, 0.05..=3.0;
         /// A picture that is white where the camera sees the machine. Heads and motion are not
         /// looked for there. Empty excludes nothing.
         exclusion_mask: String = String::new();
-        /// A crown lower than this is left. Applies once `mount.height_m` is set.
+        /// A crown lower than this is left. Applies once the mount is known.
         min_crown_height_m: f64 = 0.1, -1.0..=2.0;
     }
     detector: Detector {
@@ -100,6 +131,8 @@ parameters! {
         use_pictures: bool = true;
         /// Added to a frame's stamp to get odometry's time. Up to 0.2 s more is found while driving.
         clock_offset_s: f64 = 0.0, -1.5..=1.5;
+        /// True distance over odometry's. The pictures go on refining it while driving.
+        odometry_scale: f64 = 1.0, 0.7..=1.3;
     }
     tracking: Tracking {
         /// What matches a sighting to a head: `position`, `appearance` or `both`.
@@ -140,6 +173,14 @@ parameters! {
     cutter: Cutter {
         /// How far the first arm's knife follows behind the camera.
         distance_m: f64 = 1.5, 0.2..=20.0;
+        /// How far the cutter's axes are turned to the left from the machine's, about the camera.
+        heading_deg: f64 = 0.0, -10.0..=10.0;
+        /// How far to the left of where it is sent the knife lands.
+        side_offset_m: f64 = 0.0, -0.5..=0.5;
+        /// How far above where it is sent the knife lands.
+        height_offset_m: f64 = 0.0, -0.5..=0.5;
+        /// How long after its time a stroke lands. Targets arrive this much sooner.
+        delay_s: f64 = 0.0, -0.2..=0.5;
         /// From one stroke until that arm can set off for its next head.
         cycle_s: f64 = 3.0, 0.0..=60.0;
         /// How many arms there are, one behind the other.
@@ -150,9 +191,9 @@ parameters! {
         travel_m_per_s: f64 = 1.0, 0.01..=20.0;
         /// How far an arm reaches to either side of the camera.
         side_reach_m: f64 = 0.25, 0.01..=3.0;
-        /// The lowest that the knife can cut. Applies once `mount.height_m` is set.
+        /// The lowest that the knife can cut. Applies once the mount is known.
         min_height_m: f64 = 0.0, -1.0..=2.0;
-        /// The highest that the knife can cut. Applies once `mount.height_m` is set.
+        /// The highest that the knife can cut. Applies once the mount is known.
         max_height_m: f64 = 0.8, -1.0..=2.0;
         /// This near its arm, a target becomes the controller's. At most half of `cutter.distance_m` is used.
         commit_distance_m: f64 = 0.2, 0.1..=5.0;

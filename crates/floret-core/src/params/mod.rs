@@ -7,9 +7,13 @@ mod value;
 use std::ops::RangeInclusive;
 
 pub use declarations::*;
-pub use value::{Cues, Device, GradedDiameter, Value};
+use nalgebra::{Rotation2, Vector2};
+pub use value::{CameraSource, Cues, Device, GradedDiameter, Name, Value};
 
-use crate::frames::{Camera, Machine, Transform};
+use crate::frames::{self, Machine, Point, Transform};
+
+/// The key and the value by which a parameter file that Floret wrote says what form it has.
+pub const FORMAT_VERSION: (&str, u32) = ("format_version", 1);
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum ParamError {
@@ -32,6 +36,10 @@ pub enum ParamError {
         "cutter.min_height_m is {min_m}; it must be below cutter.max_height_m, which is {max_m}"
     )]
     NoReach { min_m: f64, max_m: f64 },
+    #[error("only one of reference.length_mm and reference.length_px is set; a scale needs both")]
+    HalfReference,
+    #[error("format_version is {0}, which this release does not know; use a newer Floret")]
+    Version(Value),
 }
 
 pub struct Declaration {
@@ -76,7 +84,19 @@ impl Params {
         if min_m >= max_m {
             return Err(ParamError::NoReach { min_m, max_m });
         }
+        if params.reference.length_mm.is_some() != params.reference.length_px.is_some() {
+            return Err(ParamError::HalfReference);
+        }
         Ok(params)
+    }
+
+    /// Where to send the cutter for its knife to land on this point of the machine.
+    pub fn as_cutter_has_it(&self, point: Point<Machine>) -> Point<Machine> {
+        let Self { mount, cutter, .. } = self;
+        let camera_m = Vector2::new(mount.x_m, mount.y_m);
+        let from_camera_m = point.xy().coords - camera_m - Vector2::y() * cutter.side_offset_m;
+        let sent_m = camera_m + Rotation2::new(-cutter.heading_deg.to_radians()) * from_camera_m;
+        Point::new(sent_m.x, sent_m.y, point.z - cutter.height_offset_m)
     }
 
     /// Where along the machine that arm's knife is.
@@ -85,7 +105,7 @@ impl Params {
     }
 
     /// Whether an arm can bring its knife to that place: sideways, and its height.
-    pub fn reaches(&self, knife_m: nalgebra::Vector2<f64>) -> bool {
+    pub fn reaches(&self, knife_m: Vector2<f64>) -> bool {
         let Self { mount, cutter, .. } = self;
         let is_level = (cutter.min_height_m..=cutter.max_height_m).contains(&knife_m.y);
         (knife_m.x - mount.y_m).abs() <= cutter.side_reach_m
@@ -97,6 +117,10 @@ impl Params {
     }
 
     fn set(&mut self, name: String, value: Value) -> Result<(), ParamError> {
+        if name == FORMAT_VERSION.0 {
+            let is_known = value == Value::Number(FORMAT_VERSION.1.into());
+            return if is_known { Ok(()) } else { Err(ParamError::Version(value)) };
+        }
         let Some(declaration) = DECLARATIONS.iter().find(|d| d.name == name) else {
             let likeness = |known: &&str| strsim::sorensen_dice(known, &name.to_lowercase());
             let known = DECLARATIONS.iter().map(|declaration| declaration.name);
@@ -122,7 +146,23 @@ impl Mount {
     /// The height that stands in until one is stated.
     const ASSUMED_HEIGHT_M: f64 = 1.0;
 
-    pub fn machine_from_camera(&self) -> Transform<Machine, Camera> {
+    /// Refuses a pose that the parameters could not state.
+    pub fn at(pose: &Transform<Machine, frames::Camera>) -> Result<Self, ParamError> {
+        let position_m: [f64; 3] = pose.isometry().translation.into();
+        let turn_deg = crate::mount::turn_deg(&pose.isometry().rotation);
+        let names = ["x_m", "y_m", "height_m", "roll_deg", "pitch_deg", "yaw_deg"];
+        let values = position_m.into_iter().chain(turn_deg).map(Value::Number);
+        Ok(Params::default()
+            .with(names.iter().map(|name| format!("mount.{name}")).zip(values))?
+            .mount)
+    }
+
+    /// Whether the row runs across the image, and not up it.
+    pub fn is_sideways(&self) -> bool {
+        (45.0..135.0).contains(&self.yaw_deg.abs())
+    }
+
+    pub fn machine_from_camera(&self) -> Transform<Machine, frames::Camera> {
         let position_m = [self.x_m, self.y_m, self.height_m.unwrap_or(Self::ASSUMED_HEIGHT_M)];
         crate::mount::machine_from_camera(position_m, [self.roll_deg, self.pitch_deg, self.yaw_deg])
     }

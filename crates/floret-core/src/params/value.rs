@@ -85,6 +85,24 @@ impl Setting for usize {
     }
 }
 
+/// Text that may be all digits, as a serial number is. YAML then hands it over as a number.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Name(pub String);
+
+impl Setting for Name {
+    fn expected() -> String {
+        String::expected()
+    }
+
+    fn read(value: &Value) -> Option<Self> {
+        String::read(value).or_else(|| Some(usize::read(value)?.to_string())).map(Self)
+    }
+
+    fn write(&self) -> Value {
+        self.0.write()
+    }
+}
+
 impl<T: Setting> Setting for Option<T> {
     fn expected() -> String {
         T::expected()
@@ -140,6 +158,11 @@ macro_rules! choice {
             }
         }
     };
+}
+
+choice! {
+    /// Where the node's images come from.
+    CameraSource { Topics, RealSense, Webcam }
 }
 
 choice! {

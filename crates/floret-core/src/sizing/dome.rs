@@ -11,6 +11,7 @@ use super::Unsized;
 use super::outline::Outline;
 use super::region::Region;
 use super::sight::Sight;
+use crate::statistics::median;
 
 const SAMPLES: usize = 200;
 const LEAST_READINGS: usize = 10;
@@ -145,12 +146,6 @@ impl Dome {
         // The factor follows from a spheroid about 0.6 as high as it is wide.
         Matrix2::identity() + self.slope * self.slope.transpose() * 0.8
     }
-}
-
-pub fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.collect();
-    let middle = values.len() / 2;
-    *values.select_nth_unstable_by(middle, f64::total_cmp).1
 }
 
 /// The middle of the fullest stretch of values that is `2 * reach` long.

@@ -1,21 +1,22 @@
 //! Sizing with no depth, from an object of known size that stands as high as the crowns.
 
-use nalgebra::Vector2;
+use nalgebra::{Point2, Point3, Vector2};
 
 use super::color::discoloured_fraction;
 use super::edge::{self, DIRECTIONS, RAYS};
 use super::region::Region;
-use super::{PLAUSIBLE_DIAMETER_M, Size, TYPICAL_DOME_HEIGHT, Unsized, touches, usable_box};
+use super::{
+    Measurement, PLAUSIBLE_DIAMETER_M, Size, TYPICAL_DOME_HEIGHT, Unsized, touches, usable_box,
+};
+use crate::camera::WEBCAM_FOCAL;
 use crate::detection::{Detection, PixelBox};
-use crate::image::ColorImage;
+use crate::image::{ColorImage, Frame};
 use crate::params::Params;
 
 /// Crowns stand some 30 mm above or below the reference, which is this much of their range.
 const RANGE_SD: f64 = 0.07;
 /// Leaves that a box says nothing about.
 const BOX_SD: f64 = 0.04;
-/// A usual webcam's focal length, in image widths.
-const WEBCAM_FOCAL: f64 = 0.75;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Reference {
@@ -76,6 +77,36 @@ pub fn measure(
         shortest_m,
         visible_fraction: roundness,
         discoloured_fraction: discoloured_fraction(crown, params.grade.discoloured_hue_deg),
+    })
+}
+
+/// For a frame whose crowns are all taken to be `range_m` away.
+pub(super) fn at_range(
+    frame: &Frame,
+    range_m: f64,
+    detection: &Detection,
+    searched: PixelBox,
+    params: &Params,
+) -> Result<Measurement, Unsized> {
+    let (lens, bounds) = (frame.intrinsics(), detection.bounds);
+    let one_radian = [0.0, 0.0, lens.focal_px()[0] as f32, 0.0].into();
+    let reference = Reference { bounds: one_radian, length_m: range_m };
+    let mut size = measure(frame.color(), detection, searched, &reference, params)?;
+    // Many views halve the variance, but the range is wrong by the same in all of them.
+    size.diameter_sd_m *= std::f64::consts::SQRT_2;
+    let dome_height_m = TYPICAL_DOME_HEIGHT * size.diameter_m / 2.0;
+    let [x_px, y_px] = bounds.centre_px();
+    let towards = lens.ray(Point2::new(x_px, y_px).cast());
+    let outline_px = DIRECTIONS.iter().map(|direction| {
+        let half = direction.cast::<f32>() / 2.0;
+        [x_px + half.x * bounds.width(), y_px + half.y * bounds.height()]
+    });
+    Ok(Measurement {
+        size,
+        rim_centre: Point3::from(towards * (range_m + dome_height_m)).into(),
+        dome_height_m,
+        outline_px: outline_px.collect(),
+        rim_px: Vec::new(),
     })
 }
 

@@ -25,7 +25,7 @@ use self::outline::Outline;
 use self::sight::Sight;
 use crate::detection::{Detection, PixelBox};
 use crate::frames::{Camera, Point};
-use crate::image::Frame;
+use crate::image::{Depth, Frame};
 use crate::params::Params;
 
 /// How far a crown stands above its rim, in radii.
@@ -70,6 +70,15 @@ pub struct Measurement {
     pub rim_px: Vec<[f32; 2]>,
 }
 
+impl Measurement {
+    /// For the image with its rows and columns exchanged.
+    pub fn transposed(mut self) -> Self {
+        self.rim_centre = Point::new(self.rim_centre.y, self.rim_centre.x, self.rim_centre.z);
+        self.outline_px.iter_mut().chain(&mut self.rim_px).for_each(|px| px.reverse());
+        self
+    }
+}
+
 /// Why a view gives no size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
 #[serde(rename_all = "snake_case")]
@@ -95,6 +104,9 @@ pub fn measure(
     searched: PixelBox,
     params: &Params,
 ) -> Result<Measurement, Unsized> {
+    if let Depth::Level { range_m } = frame.depth() {
+        return flat::at_range(frame, f64::from(*range_m), detection, searched, params);
+    }
     let image = PixelBox::whole_image(frame.color().size_px());
     let bounds = usable_box(detection, image)?;
     let mut region = region::visible_region(frame, bounds, detection.mask.as_ref(), searched);

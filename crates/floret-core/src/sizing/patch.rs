@@ -2,9 +2,9 @@
 
 use nalgebra::{Matrix4, Vector4};
 
-use super::dome::median;
 use crate::detection::PixelBox;
 use crate::image::{Encoding, Frame};
+use crate::statistics::median;
 
 pub const SIDE: usize = 32;
 pub const CELLS: usize = SIDE * SIDE;

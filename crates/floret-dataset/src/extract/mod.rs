@@ -72,7 +72,10 @@ pub fn extract(recording: &Path, params: &Params, plan: &Plan, folder: &Path) ->
         }
         // Choosing in the first half alone keeps two picks half a spacing apart.
         if best.is_none() || gone_m <= plan.spacing_m / 2.0 {
-            let image = pixels::crop(image, PixelBox::central_band(image.size_px(), plan.band))?;
+            let image = pixels::crop(
+                image,
+                PixelBox::along_row(image.size_px(), plan.band, params.mount.is_sideways()),
+            )?;
             let pick = Pick {
                 frame: frames,
                 distance_m: distance_m + gone_m,

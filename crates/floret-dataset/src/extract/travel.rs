@@ -3,18 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use floret_bag::{Bag, Topic};
+use anyhow::Result;
 use floret_core::image::ColorImage;
 use floret_core::motion::OdometrySample;
 use floret_core::params::Params;
-use floret_msgs::Schema;
 use floret_pipeline::recording::Recording;
-use floret_pipeline::{Event, compressed, settings};
-use floret_vision::{Flow, Video};
+use floret_pipeline::{Event, settings};
+use floret_vision::{Flow, Stereo};
 use nalgebra::{Isometry3, Vector3};
 
-use crate::formats::has_ending;
 use crate::likeness::Look;
 use crate::progress;
 
@@ -41,45 +38,25 @@ pub fn play(
     mut visit: impl FnMut(&ColorImage, Vector3<f64>) -> Result<()>,
 ) -> Result<Gauge> {
     let mut sliding = Sliding { view_m, reference: None, position_m: Vector3::zeros(), lost: 0 };
-    if path.is_dir() || has_ending(path, &["mcap", "db3", "bag"]) {
-        let bag = Bag::open(path)?;
-        let Some(topic) = only_camera(&bag) else { return play_with_depth(path, params, visit) };
-        let bar = progress(topic.count);
-        bag.read(&[&topic.name], |message| {
-            bar.inc(1);
-            let image = match topic.type_name == Schema::Image.name() {
-                true => floret_msgs::decode_color(&message.data)?.value,
-                false => compressed::color(&floret_msgs::decode_compressed(&message.data)?.value)?,
-            };
-            visit(&image, sliding.follow(&image)?)
-        })
-        .with_context(|| format!("{}: {}", path.display(), topic.name))?;
-    } else {
-        let mut video = Video::open(path).with_context(|| path.display().to_string())?;
-        let bar = progress(video.frame_count());
-        while let Some(image) = video.next_frame()? {
-            bar.inc(1);
-            visit(&image, sliding.follow(&image)?)?;
-        }
+    let recording = Recording::open(path, params)?;
+    if recording.is_whole_bag() {
+        return play_with_depth(recording, params, visit);
     }
+    let bar = progress(recording.frame_count());
+    recording.colors(|image| {
+        bar.inc(1);
+        visit(&image, sliding.follow(&image)?)
+    })?;
     warn_if_lost(sliding.lost);
     Ok(Gauge::Pictures)
 }
 
-/// The topic of a bag that has one of images, and so no depth.
-fn only_camera(bag: &Bag) -> Option<Topic> {
-    let mut topics = bag.topics();
-    let kinds = [Schema::Image.name(), Schema::CompressedImage.name()];
-    topics.retain(|topic| kinds.contains(&topic.type_name.as_str()) && topic.count != Some(0));
-    topics.pop().filter(|_| topics.is_empty())
-}
-
 fn play_with_depth(
-    path: &Path,
+    recording: Recording,
     params: &Params,
     mut visit: impl FnMut(&ColorImage, Vector3<f64>) -> Result<()>,
 ) -> Result<Gauge> {
-    let (recording, exclusion) = (Recording::open(path, params)?, settings::exclusion(params)?);
+    let (mut stereo, exclusion) = (Stereo::default(), settings::exclusion(params)?);
     let bar = progress(recording.frame_count());
     let (mut flow, mut poses) = (Flow::default(), BTreeMap::new());
     let (mut odometry, mut heard) = (None::<OdometrySample>, None);
@@ -101,7 +78,8 @@ fn play_with_depth(
             }
             Event::Frame(_) if has_odometry => by_odometry += 1,
             Event::Frame(ref frame) => {
-                let motion = flow.follow(frame, &exclusion, false)?;
+                let motion =
+                    flow.follow(&stereo.complete(frame.clone(), &[])?, &[], &exclusion, false)?;
                 let then = motion.and_then(|motion| Some((motion, *poses.get(&motion.since)?)));
                 if let Some((motion, then)) = then {
                     let now: Isometry3<f64> = then * motion.then_from_now.isometry();

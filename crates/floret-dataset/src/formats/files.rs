@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+pub use floret_pipeline::cameras::{PICTURE_ENDINGS, has_ending};
 use floret_pipeline::settings;
 use rayon::prelude::*;
 use walkdir::WalkDir;
@@ -14,15 +15,10 @@ use crate::label::Place;
 use crate::set::read_picture;
 use crate::{Picture, Subset, progress};
 
-pub const PICTURE_ENDINGS: [&str; 7] = ["jpg", "jpeg", "png", "bmp", "tif", "tiff", "webp"];
 /// The whole of COCO's training labels is under half of this.
 const MAX_FILE_BYTES: u64 = 1 << 30;
 const MOST_FILES: usize = 2_000_000;
 const MOST_PROBLEMS_SHOWN: usize = 20;
-
-pub fn has_ending(path: &Path, endings: &[&str]) -> bool {
-    path.extension().is_some_and(|end| endings.iter().any(|known| end.eq_ignore_ascii_case(known)))
-}
 
 /// Every file below `folder` but the hidden ones, in order.
 pub fn walk(folder: &Path) -> Result<Vec<PathBuf>> {

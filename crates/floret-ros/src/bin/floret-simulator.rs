@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use floret_core::image::Frame;
 use floret_core::params::Params;
-use floret_pipeline::Role;
+use floret_pipeline::{Message, Role};
 use floret_ros::{Spinner, Stop, convert};
 use floret_sim::{CAMERA_FRAME, Controller, Scenario, Simulation, Tally, frame_stamp};
 use futures::stream::LocalBoxStream;
@@ -172,14 +172,9 @@ impl Link {
         while let Some(Some(earlier)) = self.plans.next().now_or_never() {
             self.last = earlier;
         }
-        let (stamp, [info, color, depth]) = (frame.stamp, &self.camera);
-        info.publish_raw(&floret_msgs::encode_camera_info(
-            stamp,
-            CAMERA_FRAME,
-            frame.intrinsics(),
-        )?)?;
-        color.publish_raw(&floret_msgs::encode_color(stamp, CAMERA_FRAME, frame.color())?)?;
-        depth.publish_raw(&floret_msgs::encode_depth(stamp, CAMERA_FRAME, frame.depth())?)?;
+        for (publisher, message) in self.camera.iter().zip(Message::of_frame(frame, CAMERA_FRAME)) {
+            publisher.publish_raw(&message.encode()?)?;
+        }
         let (processed, deadline) = (self.last.frames_processed, Instant::now() + PATIENCE);
         while let Ok(Some(plan)) = timeout_at(deadline, self.plans.next()).await {
             ensure!(plan.simulated, "a node on real time is publishing plans; stop it");

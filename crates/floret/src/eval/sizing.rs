@@ -70,7 +70,10 @@ pub fn run(
             if in_range && fit.standard_error < scale::MOST_STANDARD_ERROR {
                 fs::write(
                     staging.path("scale.yaml"),
-                    settings::file_setting("sizing.scale", &format!("{factor:.4}")),
+                    settings::file_setting(&[(
+                        "sizing.scale".into(),
+                        Value::Number((factor * 1e4).round() / 1e4),
+                    )]),
                 )?;
                 writeln!(
                     out,

@@ -12,11 +12,17 @@ use floret_ros::convert;
 use r2r::diagnostic_msgs::msg::{DiagnosticArray, DiagnosticStatus, KeyValue};
 use r2r::std_msgs::msg::Header;
 use r2r::{Publisher, QosProfile};
+use tokio::sync::watch;
 
 const PERIOD: Duration = Duration::from_secs(1);
-const RATED: [Role; 4] = [Role::Color, Role::Depth, Role::CameraInfo, Role::Odometry];
+const RATED: [Role; 5] = [Role::Color, Role::Depth, Role::Right, Role::CameraInfo, Role::Odometry];
 
 pub struct Diagnostics {
+    pub image_px: Option<[u32; 2]>,
+    /// Why each silent input is silent.
+    pub silences: Option<watch::Receiver<Vec<String>>>,
+    /// The newest in this window.
+    pub error: Option<String>,
     publisher: Publisher<DiagnosticArray>,
     node: String,
     detector: String,
@@ -24,12 +30,16 @@ pub struct Diagnostics {
     counts: [u64; RATED.len()],
     /// When it began, by the wall and by the node's clock, and the frames processed by then.
     window: (Instant, Timestamp, u64),
+    /// What the last window showed.
     rates: Vec<KeyValue>,
 }
 
 impl Diagnostics {
     pub fn new(ros: &mut r2r::Node, setup: &Setup) -> Result<Self> {
         Ok(Self {
+            image_px: None,
+            silences: None,
+            error: None,
             publisher: ros.create_publisher("/diagnostics", QosProfile::default())?,
             node: setup.node.trim_start_matches('/').into(),
             detector: setup
@@ -74,6 +84,7 @@ impl Diagnostics {
             .map(|(name, count)| {
                 entry(format!("{name}_hz"), format!("{:.1}", count as f64 / elapsed_s))
             })
+            .chain(self.error.take().map(|error| entry("error", error)))
             .collect();
     }
 
@@ -105,14 +116,24 @@ impl Diagnostics {
             entry("speed_m_per_s", format!("{:.2}", plan.speed_m_per_s)),
             entry("advised_speed_m_per_s", format!("{:.2}", plan.advised_speed_m_per_s)),
             entry("detector", &self.detector),
+            entry(
+                "image_px",
+                self.image_px
+                    .map_or("none yet".into(), |[width, height]| format!("{width}x{height}")),
+            ),
         ];
+        let silences = self.silences.iter().flat_map(|problems| problems.borrow().clone());
         let remedies = kinds().map(|kind| entry(kind, kind.remedy()));
         DiagnosticStatus {
             level,
             name: format!("{}: health", self.node),
             message,
             hardware_id: self.node.clone(),
-            values: remedies.chain(self.rates.iter().cloned()).chain(readings).collect(),
+            values: remedies
+                .chain(silences.map(|why| entry("silent_input", why)))
+                .chain(self.rates.iter().cloned())
+                .chain(readings)
+                .collect(),
         }
     }
 }

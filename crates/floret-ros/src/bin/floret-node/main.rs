@@ -3,6 +3,7 @@
 //! One thread spins ROS, one runs perception on the newest frame, and one writes the harvest log.
 //! This one feeds the core and publishes, so the plan keeps coming if any of those hangs.
 
+mod camera;
 mod diagnostics;
 mod node;
 mod worker;
@@ -11,12 +12,12 @@ use std::process::ExitCode;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use floret_core::engine::Input;
-use floret_core::params::Params;
+use floret_core::params::{CameraSource, Params};
 use floret_core::plan::HarvestPlan;
-use floret_pipeline::{Perception, Role, settings};
-use floret_ros::{Clock, Spinner, Stop};
+use floret_pipeline::{Perception, settings};
+use floret_ros::{Clock, Spinner, Stop, Subscriber};
 use futures::StreamExt;
 use r2r::QosProfile;
 use r2r::std_srvs::srv::SetBool;
@@ -24,6 +25,8 @@ use r2r::std_srvs::srv::SetBool;
 use crate::node::Node;
 use crate::worker::Worker;
 
+/// Two frames' worth. Behind that, ROS's own queues drop what there is no time for.
+const MOST_WAITING_MESSAGES: usize = 16;
 const PROGRESS_PERIOD: Duration = Duration::from_secs(2);
 /// The longest that stopping waits for a thread that may have hung.
 const STOP_PATIENCE: Duration = Duration::from_secs(3);
@@ -36,34 +39,35 @@ async fn run() -> Result<()> {
     let (mut ros, settings) = floret_ros::start(settings::NODE_NAME, &[])?;
     let mut params = settings.params;
     params.topics.node = ros.fully_qualified_name()?;
+    if params.reference.length_mm.is_some() {
+        tracing::info!("with no depth, the pictures cannot place a cut, so odometry is needed");
+        params.motion.use_pictures = false;
+    }
     // Nothing is subscribed to until this is over, so no frames pile up behind it.
     let mut perception = warm_up(&params).await?;
     let clock = Clock::new(&mut ros, settings.use_sim_time)?;
-    let mut node = Node::new(&mut ros, params.clone(), clock, perception.model().cloned())?;
-    let mut worker =
-        Worker::start(move |(frame, has_odometry)| perception.perceive(frame, has_odometry));
+    let mut node = Node::new(&mut ros, params.clone(), clock.clone(), perception.model().cloned())?;
+    let mut worker = Worker::start(move |(frame, guidance)| perception.perceive(frame, guidance));
 
-    let mut subscriptions = Vec::new();
-    for role in Role::ALL.into_iter().filter(|role| *role != Role::Plan) {
-        let topic = role.topic(&params.topics);
-        tracing::info!("{role} from {topic}");
-        let messages = (ros.subscribe_raw(&topic, role.schemas()[0].name(), qos(role, &params)))
-            .with_context(|| format!("cannot subscribe to {topic:?}; check topics.{role}"))?;
-        subscriptions.push(messages.map(move |bytes| (role, bytes)));
-    }
-    let mut messages = futures::stream::select_all(subscriptions);
+    let (sender, mut arrivals) = tokio::sync::mpsc::channel(MOST_WAITING_MESSAGES);
+    let has_own_camera = params.camera.source != CameraSource::Topics;
+    let camera = has_own_camera
+        .then(|| camera::start(&mut ros, &params, clock, sender.clone()))
+        .transpose()?;
+    let mut subscriber = Subscriber::start(&mut ros, &params, sender)?;
+    node.watch(subscriber.problems());
     let mut arming =
         ros.create_service::<SetBool::Service>("~/arm", QosProfile::services_default())?;
     let mut stop = Stop::listen()?;
-    let spinner = Spinner::start(ros);
+    let spinner = Spinner::start_with(ros, move |ros| subscriber.review(ros));
     tracing::info!("ready, and disarmed: arm the node to get targets");
 
     let mut heartbeat = tokio::time::interval(HarvestPlan::HEARTBEAT);
     heartbeat.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     let outcome = loop {
         tokio::select! {
-            Some((role, bytes)) = messages.next() => {
-                node.receive(role, bytes)?.into_iter().for_each(|job| worker.offer(job));
+            Some(arrival) = arrivals.recv() => {
+                node.receive(arrival)?.into_iter().for_each(|job| worker.offer(job));
             }
             perceived = worker.results.recv() => match perceived {
                 Some(Ok(perceived)) => {
@@ -84,8 +88,9 @@ async fn run() -> Result<()> {
         }
     };
     node.publish_after(Input::Disarm)?;
-    // ONNX Runtime crashes if the process exits under it.
-    wait_for([node.close(), worker.close()]).await;
+    drop(arrivals);
+    // ONNX Runtime and librealsense crash if the process exits under them.
+    wait_for([node.close(), worker.close()].into_iter().chain(camera).collect()).await;
     drop(spinner);
     outcome
 }
@@ -105,24 +110,9 @@ async fn warm_up(params: &Params) -> Result<Perception> {
     }
 }
 
-async fn wait_for(threads: [JoinHandle<()>; 2]) {
+async fn wait_for(threads: Vec<JoinHandle<()>>) {
     let began = std::time::Instant::now();
     while !threads.iter().all(JoinHandle::is_finished) && began.elapsed() < STOP_PATIENCE {
         tokio::time::sleep(Duration::from_millis(10)).await;
-    }
-}
-
-/// Best effort suits every publisher, but loses large images unless the publisher's shared
-/// memory has been enlarged.
-fn qos(role: Role, params: &Params) -> QosProfile {
-    match role {
-        Role::Color | Role::Depth if params.topics.reliable_images => {
-            QosProfile::default().keep_last(2)
-        }
-        Role::TfStatic => QosProfile::default().keep_last(100).transient_local(),
-        Role::Tf | Role::Report => QosProfile::sensor_data().keep_last(100),
-        // A lost request to disarm would not be noticed.
-        Role::Arm => QosProfile::default(),
-        _ => QosProfile::sensor_data(),
     }
 }

@@ -4,17 +4,19 @@ use std::thread::JoinHandle;
 
 use anyhow::Result;
 use floret_core::engine::{Core, Input};
-use floret_core::health::Arrival;
+use floret_core::health;
 use floret_core::image::Frame;
 use floret_core::mass::MassModel;
+use floret_core::observation::Guidance;
 use floret_core::params::Params;
 use floret_core::plan::HarvestPlan;
 use floret_core::time::Timestamp;
 use floret_log::{HarvestLog, Setup};
-use floret_pipeline::{Event, Inlet, ModelInfo, Perceived, Role, log_changes, settings};
-use floret_ros::{Clock, convert};
+use floret_pipeline::{Event, Inlet, ModelInfo, Perceived, cameras, log_changes, settings};
+use floret_ros::{Arrival, Clock, convert};
 use r2r::floret_interfaces::msg;
 use r2r::{Publisher, QosProfile};
+use tokio::sync::watch;
 
 use crate::diagnostics::Diagnostics;
 
@@ -28,7 +30,8 @@ pub struct Node {
     clock: Clock,
     core: Core,
     inlet: Inlet,
-    params: Params,
+    /// The clock or the camera is not the real one.
+    is_simulated: bool,
     mass: MassModel,
     plan: HarvestPlan,
     last_complaint: Timestamp,
@@ -44,7 +47,8 @@ impl Node {
     ) -> Result<Self> {
         let mass = settings::mass_model(&params)?;
         let core = Core::new(params.clone(), mass.clone()).with_cutter();
-        let (node, simulated) = (params.topics.node.clone(), clock.is_simulated());
+        let (node, simulated) =
+            (params.topics.node.clone(), clock.is_simulated() || cameras::is_recorded(&params));
         let setup = Setup { node, simulated, model, mass_model: mass.to_string() };
         Ok(Self {
             publisher: ros.create_publisher("~/plan", QosProfile::default())?,
@@ -53,32 +57,44 @@ impl Node {
             clock,
             plan: core.plan(),
             core,
-            inlet: Inlet::new(&params),
-            params,
+            inlet: Inlet::new(&params)?,
+            is_simulated: simulated,
             mass,
             last_complaint: Timestamp::default(),
             warned_of_mass: false,
         })
     }
 
-    /// Gives the frame that this message completes, with whether the core has odometry.
-    pub fn receive(&mut self, role: Role, bytes: Vec<u8>) -> Result<Option<(Frame, bool)>> {
+    /// Shows in the diagnostics why any input is silent.
+    pub fn watch(&mut self, problems: watch::Receiver<Vec<String>>) {
+        self.diagnostics.silences = Some(problems);
+    }
+
+    /// Gives the frame that this message completes.
+    pub fn receive(
+        &mut self,
+        Arrival { role, origin, message, .. }: Arrival,
+    ) -> Result<Option<(Frame, Guidance)>> {
         let now = self.clock.now();
-        self.diagnostics.count(role);
-        let events = self.inlet.accept(now, role, role.schemas()[0], &bytes.into());
+        let events = message.and_then(|message| {
+            self.diagnostics.count(role);
+            self.inlet.accept(now, message)
+        });
         let events = events.unwrap_or_else(|error| {
-            self.complain(&error.context(role.topic(&self.params.topics)));
+            self.complain(&error.context(origin));
             Vec::new()
         });
+        self.diagnostics.image_px = self.inlet.size_px();
         let mut newest = None;
         for event in events {
             match event {
-                Event::Color => self.core.step(now, Input::Arrived(Arrival::Color)),
+                Event::Color => self.core.step(now, Input::Arrived(health::Arrival::Color)),
                 Event::Frame(frame) => {
-                    self.core.step(now, Input::Arrived(Arrival::Pair));
-                    newest = Some((frame, self.core.has_odometry()));
+                    self.core.step(now, Input::Arrived(health::Arrival::Pair));
+                    newest = Some((frame, self.core.guidance()));
                 }
                 Event::Odometry(sample) => self.core.step(now, Input::Odometry(sample)),
+                Event::Mount(mount) => self.core.step(now, Input::Mount(mount)),
                 Event::Report(report) => self.core.step(now, Input::Report(report)),
                 Event::Arm(armed) => drop(self.arm(armed)?),
             }
@@ -98,9 +114,8 @@ impl Node {
         if armed == self.plan.run_id.is_some() {
             return Ok((true, if armed { "already armed" } else { "disarmed" }));
         }
-        if self.params.mount.height_m.is_none() {
-            let refusal =
-                "not armed: the camera's mount is unknown; restart with mount.height_m set";
+        if self.core.mount().height_m.is_none() {
+            let refusal = "not armed: the camera's mount is unknown; restart with mount.height_m set, or publish it on TF";
             self.complain(&anyhow::anyhow!(refusal));
             return Ok((false, refusal));
         }
@@ -117,8 +132,7 @@ impl Node {
         let now = self.clock.now();
         self.core.step(now, input);
         let before = std::mem::replace(&mut self.plan, self.core.plan());
-        let message =
-            convert::plan(&self.plan, self.inlet.ground_frame(), self.clock.is_simulated());
+        let message = convert::plan(&self.plan, self.inlet.ground_frame(), self.is_simulated);
         self.publisher.publish(&message)?;
 
         log_changes(&before, &self.plan);
@@ -133,6 +147,7 @@ impl Node {
 
     pub fn complain(&mut self, error: &anyhow::Error) {
         let now = Clock::wall();
+        self.diagnostics.error = Some(format!("{error:#}"));
         if now.seconds_since(self.last_complaint).abs() > COMPLAINT_PERIOD_S {
             self.last_complaint = now;
             tracing::error!("{error:#}");

@@ -1,13 +1,18 @@
 //! The closed-loop figures: a simulated driver follows the advice, and a simulated cutter the plan.
 
+mod strikes;
+
 use anyhow::Result;
 use clap::Parser;
 use floret_core::mass::MassModel;
+use floret_core::observation::Guidance;
 use floret_core::params::Params;
 use floret_core::plan::HarvestPlan;
 use floret_core::time::Timestamp;
 use floret_pipeline::Perception;
-use floret_sim::{Drive, Harvester, ObservedRow, Scenario, Simulation, Tally, frame_stamp};
+use floret_sim::{
+    Drive, Harvester, KnifeError, ObservedRow, Scenario, Simulation, Tally, frame_stamp,
+};
 use nalgebra::Vector2;
 use rayon::prelude::*;
 
@@ -124,6 +129,21 @@ fn main() -> Result<()> {
         advised(|row| row).print(&name((arms, cycle_s)), Some(&advised(ObservedRow::flawless)));
     }
 
+    let mut errors_deg = Vec::new();
+    let calibrated = observe_rigs(
+        scenario,
+        seed,
+        true,
+        |row| row,
+        |seed| {
+            let rig = strikes::calibrated(&cutter(1, 3.0), seed)?;
+            errors_deg.push(rig.heading_error_deg.abs());
+            Ok((rig.params, rig.knife_error))
+        },
+    )?;
+    calibrated.print("1 arm, 3 s, set crooked and then calibrated", None);
+    eprintln!("the headings found are out by, in degrees: {errors_deg:.2?}");
+
     println!(
         "\n| share of all ripe heads cut | 1 km/h | 2 km/h | 3 km/h |\n|{}",
         " --- |".repeat(4)
@@ -173,13 +193,27 @@ fn observe(
     is_advised: bool,
     change: fn(ObservedRow) -> ObservedRow,
 ) -> Figures {
+    let rig = |_| Ok((params.clone(), KnifeError::default()));
+    observe_rigs(scenario, seed, is_advised, change, rig).unwrap_or_default()
+}
+
+/// `rig` gives each seed's parameters, and how its cutter really is.
+fn observe_rigs(
+    scenario: Scenario,
+    seed: u64,
+    is_advised: bool,
+    change: fn(ObservedRow) -> ObservedRow,
+    mut rig: impl FnMut(u64) -> Result<(Params, KnifeError)>,
+) -> Result<Figures> {
     let mut figures = Figures::default();
     for seed in seed..seed + ROWS {
+        let (params, knife_error) = &rig(seed)?;
         let mut row = change(ObservedRow::new(scenario, seed, HEADS_PER_ROW));
         if is_advised {
             row.drive.hand_over();
         }
         let (mut harvester, mut observer) = (Harvester::new(params, row.crop()), row.observer());
+        harvester.knife_error = *knife_error;
         let mut plans = Vec::new();
         while !harvester.crop.is_passed(&row.drive, params, frame_stamp(plans.len())) {
             let seen = row.observe(&mut observer, plans.len());
@@ -189,7 +223,7 @@ fn observe(
         }
         figures.add(&harvester, &row.drive, params, &plans);
     }
-    figures
+    Ok(figures)
 }
 
 fn render(scenario: Scenario, seed: u64, params: &Params) -> Result<Figures> {
@@ -204,7 +238,9 @@ fn render(scenario: Scenario, seed: u64, params: &Params) -> Result<Figures> {
         let mut plans = Vec::new();
         while !harvester.crop.is_passed(&row.drive, params, frame_stamp(plans.len())) {
             for rendered in row.render_all(plans.len()..plans.len() + BATCH).into_iter().flatten() {
-                let seen = perception.perceive(rendered?.frame, true)?.observation;
+                let seen = perception
+                    .perceive(rendered?.frame, Guidance { has_odometry: true, is_sideways: false })?
+                    .observation;
                 let Some(plan) = harvester.step(&row.drive, plans.len(), Some(seen)) else { break };
                 row.drive.advise(plan.stamp, plan.advised_speed_m_per_s);
                 plans.push(plan);

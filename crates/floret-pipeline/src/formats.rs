@@ -1,0 +1,55 @@
+//! The sizes and rates that a run's images came at.
+
+use std::fmt;
+
+use serde::Serialize;
+
+/// Below this, a large head at 3 km/h is whole in too few frames.
+pub const LEAST_RATE_HZ: f64 = 20.0;
+/// A camera that changes more often than this is broken, and the rest are not listed.
+const MOST_FORMATS: usize = 100;
+
+/// A stretch of frames of one size.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Format {
+    /// From the first frame.
+    pub start_s: f64,
+    pub end_s: f64,
+    pub size_px: [u32; 2],
+    pub frames: usize,
+    pub rate_hz: f64,
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { start_s, size_px: [width, height], rate_hz, .. } = self;
+        write!(f, "{width}x{height} at {rate_hz:.0} fps from {start_s:.2} s")
+    }
+}
+
+#[derive(Default)]
+pub struct Formats(Vec<Format>);
+
+impl Formats {
+    pub fn add(&mut self, time_s: f64, size_px: [u32; 2]) {
+        let has_room = self.0.len() < MOST_FORMATS;
+        match self.0.last_mut() {
+            Some(last) if last.size_px == size_px => {
+                last.rate_hz = last.frames as f64 / (time_s - last.start_s).max(1e-3);
+                (last.end_s, last.frames) = (time_s, last.frames + 1);
+            }
+            _ if has_room => self.0.push(Format {
+                start_s: time_s,
+                end_s: time_s,
+                size_px,
+                frames: 1,
+                rate_hz: 0.0,
+            }),
+            _ => {}
+        }
+    }
+
+    pub fn finish(self) -> Vec<Format> {
+        self.0
+    }
+}
