@@ -1,25 +1,53 @@
 # Every parameter, at its default. Copy it, and keep what you change.
 /**:
   ros__parameters:
-    # The colour image.
+    # The colour image. Its driver's older name for it, and its compressed form, are found too.
     topics.color: "/camera/camera/color/image_raw"
-    # Depth, aligned to the colour image.
+    # The depth image. Left as it is, it is the one that the driver publishes beside `topics.color`.
     topics.depth: "/camera/camera/aligned_depth_to_color/image_raw"
-    # The colour camera's calibration.
+    # The colour camera's calibration. Left as it is, it is the one beside `topics.color`.
     topics.camera_info: "/camera/camera/color/camera_info"
+    # The right image of a stereo pair, to match in place of depth. Empty looks for it if there is no depth.
+    topics.right: ""
     # `nav_msgs/Odometry`. Without it, the pose comes from `/tf`, then from `topics.speed`.
     topics.odometry: "/odom"
     # A `std_msgs/Float64` of the forward speed in metres a second.
     topics.speed: "/speed"
     # Where replay, the Modbus bridge and the simulator find the node's `plan`, `arm` and `report`.
     topics.node: "/floret"
-    # Subscribe to the images reliably, as the RealSense driver publishes them. Turn it off for a best-effort publisher.
+    # Subscribe to the images reliably if their publisher is reliable. Off, it is always best effort.
     topics.reliable_images: true
+    # Where the node's images come from: `topics`, or a `realsense` or `webcam` that it opens itself.
+    camera.source: "topics"
+    # A RealSense's serial number, a webcam's device, or a recording of either. Empty takes the only one.
+    camera.device: ""
+    # The colour image to ask that camera for.
+    camera.width_px: 1280.0
+    # Likewise.
+    camera.height_px: 720.0
+    # Likewise. It is also the rate of an image folder, and the one that `floret doctor` advises for.
+    camera.rate_hz: 30.0
+    # That camera's colour exposure. Not set, it is automatic, at the full frame rate.
+    # camera.exposure_ms: 1.0
+    # Its gain, in its own units, to go with `camera.exposure_ms`.
+    # camera.gain: 1.0
+    # A ROS, OpenCV, Open3D or ZED calibration file, in place of the camera's own word.
+    camera.calibration: ""
+    # The right camera's ROS calibration file, for a stereo pair that has one for each eye.
+    camera.right_calibration: ""
+    # Multiplies every depth. `floret calibrate depth` finds it. It is not a unit.
+    camera.depth_scale: 1.0
+    # With no depth: the length of an object that was held as high as the crowns.
+    # reference.length_mm: 1.0
+    # How long that object was in the image.
+    # reference.length_px: 1.0
     # The frame that `/tf` gives the machine's pose in.
     frames.ground: "odom"
     # The frame that is fixed to the implement, which `mount.*` is measured in.
     frames.machine: "base_link"
-    # The colour lens above the ground. The node refuses to arm until this is set; until then, 1 m stands in.
+    # The colour frame of a camera that the node opens itself. Topics name their own.
+    frames.camera: "camera_color_optical_frame"
+    # The colour lens above the ground. With no `mount.*` set, the mount comes from TF. The node refuses to arm until it has one or the other, and 1 m stands in.
     # mount.height_m: 1.0
     # The lens ahead of `base_link`.
     mount.x_m: 0.0
@@ -31,13 +59,13 @@
     mount.pitch_deg: 0.0
     # From the top of the image being forward; positive turns it left.
     mount.yaw_deg: 0.0
-    # The central share of the image's width that is searched for heads.
+    # The central share of the image, across the row, that is searched for heads.
     roi.width_fraction: 0.5
     # A head farther than this to either side of the camera belongs to another row.
     roi.corridor_half_width_m: 0.25
     # A picture that is white where the camera sees the machine. Heads and motion are not looked for there. Empty excludes nothing.
     roi.exclusion_mask: ""
-    # A crown lower than this is left. Applies once `mount.height_m` is set.
+    # A crown lower than this is left. Applies once the mount is known.
     roi.min_crown_height_m: 0.1
     # An ONNX export of a detector, such as YOLOv8. Empty selects the built-in starter model.
     detector.model: ""
@@ -51,6 +79,8 @@
     motion.use_pictures: true
     # Added to a frame's stamp to get odometry's time. Up to 0.2 s more is found while driving.
     motion.clock_offset_s: 0.0
+    # True distance over odometry's. The pictures go on refining it while driving.
+    motion.odometry_scale: 1.0
     # What matches a sighting to a head: `position`, `appearance` or `both`.
     tracking.cues: "both"
     # The error of one frame's pose that does not carry over to the next, such as shake.
@@ -81,6 +111,14 @@
     mass.model: ""
     # How far the first arm's knife follows behind the camera.
     cutter.distance_m: 1.5
+    # How far the cutter's axes are turned to the left from the machine's, about the camera.
+    cutter.heading_deg: 0.0
+    # How far to the left of where it is sent the knife lands.
+    cutter.side_offset_m: 0.0
+    # How far above where it is sent the knife lands.
+    cutter.height_offset_m: 0.0
+    # How long after its time a stroke lands. Targets arrive this much sooner.
+    cutter.delay_s: 0.0
     # From one stroke until that arm can set off for its next head.
     cutter.cycle_s: 3.0
     # How many arms there are, one behind the other.
@@ -91,9 +129,9 @@
     cutter.travel_m_per_s: 1.0
     # How far an arm reaches to either side of the camera.
     cutter.side_reach_m: 0.25
-    # The lowest that the knife can cut. Applies once `mount.height_m` is set.
+    # The lowest that the knife can cut. Applies once the mount is known.
     cutter.min_height_m: 0.0
-    # The highest that the knife can cut. Applies once `mount.height_m` is set.
+    # The highest that the knife can cut. Applies once the mount is known.
     cutter.max_height_m: 0.8
     # This near its arm, a target becomes the controller's. At most half of `cutter.distance_m` is used.
     cutter.commit_distance_m: 0.2

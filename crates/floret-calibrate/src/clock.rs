@@ -14,6 +14,7 @@ const STRETCH_S: f64 = 0.2;
 const MOST_OFFSET_S: f64 = 1.5;
 const STEPS_S: [f64; 2] = [0.01, 0.0002];
 const LEAST_STRETCHES: usize = 30;
+const BLOCK_STRETCHES: usize = 30;
 const LEAST_DRIVE_M: f64 = 1.0;
 const MOST_OFFSET_ERROR_S: f64 = 0.004;
 /// Of the misfit, as a share of the distance.
@@ -72,17 +73,13 @@ pub fn fit(survey: &Survey) -> Result<Finding> {
         .context("odometry stands still, or its stamps are over 1.5 s from the frames'; stamp both by one clock")?;
 
     // Only a change of speed shows an offset. It is read over a whole stretch, so that jitter does not pass for one.
-    let changes_m_per_s = stretches.iter().filter_map(|one| {
-        Some(
-            (wheels_m(one, offset_s + STRETCH_S / 2.0)?
-                - wheels_m(one, offset_s - STRETCH_S / 2.0)?)
-                / STRETCH_S,
-        )
+    let evidence = stretches.iter().filter_map(|one| {
+        let change_m =
+            wheels_m(one, offset_s + STRETCH_S / 2.0)? - wheels_m(one, offset_s - STRETCH_S / 2.0)?;
+        Some([one.pictures_m - scale * wheels_m(one, offset_s)?, change_m / STRETCH_S])
     });
+    let offset_error_s = standard_error_s(&evidence.collect::<Vec<_>>());
     let length_s = |one: &Stretch| one.to.seconds_since(one.from);
-    let independent =
-        survey.steps.iter().map(|step| step.to.seconds_since(step.from)).sum::<f64>() / STRETCH_S;
-    let offset_error_s = misfit_m / (rms(changes_m_per_s) * independent.sqrt());
     let lines = vec![
         format!(
             "clock offset {:.1} +- {:.1} ms, odometry scale {scale:.4}, from {driven_m:.1} m",
@@ -116,6 +113,20 @@ pub fn fit(survey: &Survey) -> Result<Finding> {
     let picture = plot("Speed by the pictures and by odometry", ["time, s", "speed, m/s"], &all)?;
     let values = [("motion.clock_offset_s", offset_s), ("motion.odometry_scale", scale)];
     Ok(Finding::of_parameters(lines, ("svg", picture.into()), &values, refusal.map(String::from)))
+}
+
+/// From each stretch's misfit and change of speed. Neighbours share their errors, so it goes by how
+/// hard whole blocks of them pull at the offset. A few blocks may agree by chance, so it is never
+/// less than if no error were shared.
+fn standard_error_s(evidence: &[[f64; 2]]) -> f64 {
+    let pull = |[misfit_m, change_m_per_s]: &[f64; 2]| misfit_m * change_m_per_s;
+    let in_blocks: f64 = evidence
+        .chunks(BLOCK_STRETCHES)
+        .map(|block| block.iter().map(pull).sum::<f64>().powi(2))
+        .sum();
+    let stiffness: f64 = evidence.iter().map(|[_, change]| change * change).sum();
+    (in_blocks.sqrt() / stiffness)
+        .max(rms(evidence.iter().map(|[misfit_m, _]| *misfit_m)) / stiffness.sqrt())
 }
 
 /// One from each step on, where the pictures were followed with no break.

@@ -107,13 +107,13 @@ pub fn advice(params: &Params, lens: Option<Intrinsics>, speed_m_per_s: f64) -> 
     let setting =
         format!("{whose} at {:.0} fps and {:.1} km/h", params.camera.rate_hz, speed_m_per_s * 3.6);
     let heights = format!(
-        "mount {setting} from {lowest_m:.2} to {highest_m:.2} m high, over crowns at {TYPICAL_CROWN_Z_M} m; lower sizes better"
+        "over crowns at {TYPICAL_CROWN_Z_M} m, mount {setting} from {lowest_m:.2} to {highest_m:.2} m high, the lower the better"
     );
     let mount = match params.mount.height_m {
         _ if lowest_m > highest_m => Verdict::Warn.on("mount", format!("no height suits {setting}; drive slower, or raise the frame rate, the image size or roi.width_fraction")),
         Some(m) if (lowest_m - 0.005..=highest_m + 0.005).contains(&m) => Verdict::Ok.on("mount", format!("{m:.2} m will do: {heights}")),
         Some(m) => Verdict::Warn.on("mount", format!("it is {m:.2} m high; {heights}")),
-        None => Verdict::Warn.on("mount", format!("it is not set, so the node arms only if TF gives it; run `floret calibrate mount`, and {heights}")),
+        None => Verdict::Warn.on("mount", format!("it is not set, so the node arms only if TF gives it; {heights}, and run `floret calibrate mount`")),
     };
     let longest_ms = longest_exposure_s * 1e3;
     let limit = format!("keep it to {longest_ms:.1} ms or less at {:.1} km/h", speed_m_per_s * 3.6);

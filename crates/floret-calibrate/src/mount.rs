@@ -1,15 +1,18 @@
 //! The camera's height and tilt from bare ground, and its heading from a drive.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, ensure};
 use floret_core::mount::turn_deg;
 use floret_core::statistics::median;
+use floret_core::time::Timestamp;
 use floret_report::{Series, plot};
 use nalgebra::{Rotation3, UnitQuaternion, Vector3};
 
 use crate::Finding;
 use crate::finding::{mean, rms};
 use crate::ground::Plane;
-use crate::survey::Survey;
+use crate::survey::{Step, Survey};
 
 /// Of the picture, for the ground to count as bare.
 const LEAST_SHARE: f64 = 0.7;
@@ -18,6 +21,9 @@ const MOST_HEIGHT_SCATTER_M: f64 = 0.025;
 const MOST_TILT_SCATTER_DEG: f64 = 2.0;
 /// Less than this is standing still, and gives no heading.
 const LEAST_DRIVE_M: f64 = 0.5;
+/// Shake alone passes for about this speed.
+const CREEP_M_PER_S: f64 = 0.15;
+const LEAST_FRAMES: usize = 30;
 /// The heading is checked over stretches of this length, and must be known to this.
 const STRETCH_M: f64 = 0.25;
 const MOST_HEADING_ERROR_DEG: f64 = 0.4;
@@ -27,15 +33,21 @@ pub fn fit(survey: &Survey) -> Result<Finding> {
         2 * survey.planes.len() > survey.frames,
         "most frames have almost no depth; check that the camera looks at ground 0.3 to 2.5 m away"
     );
-    let planes = || survey.planes.iter().map(|(_, plane)| plane);
+    let way_m = survey.forward_m();
+    let has_driven = way_m.norm() >= LEAST_DRIVE_M;
+    // A long stop would count the one rut that the machine stood in many times over.
+    let is_moving =
+        |step: &&Step| step.way_m.norm() > CREEP_M_PER_S * step.to.seconds_since(step.from);
+    let moving: BTreeSet<Timestamp> =
+        survey.steps.iter().filter(is_moving).map(|step| step.to).collect();
+    let counts = |stamp| !has_driven || moving.len() < LEAST_FRAMES || moving.contains(stamp);
+    let planes = || survey.planes.iter().filter(|(stamp, _)| counts(stamp)).map(|(_, plane)| plane);
     let up = planes().map(|plane| plane.up).sum::<Vector3<f64>>().normalize();
     let height_m = mean(planes().map(|plane| plane.height_m));
     let height_scatter_m = rms(planes().map(|plane| plane.height_m - height_m));
     let tilt_scatter_deg = rms(planes().map(|plane| plane.up.angle(&up).to_degrees()));
     let share = median(planes().map(|plane| plane.share));
 
-    let way_m = survey.forward_m();
-    let has_driven = way_m.norm() >= LEAST_DRIVE_M;
     // Roll and pitch turn with the heading, so any will do for finding them.
     let forward = if has_driven { way_m } else { -Vector3::y() };
     let attitude = |up: &Vector3<f64>| {
@@ -55,7 +67,7 @@ pub fn fit(survey: &Survey) -> Result<Finding> {
     ];
     values.extend(has_driven.then_some(("mount.yaw_deg", yaw_deg)));
     let lines = vec![
-        format!("height {height_m:.3} m, roll {roll_deg:.2} deg, pitch {pitch_deg:.2} deg, from {} frames", survey.planes.len()),
+        format!("height {height_m:.3} m, roll {roll_deg:.2} deg, pitch {pitch_deg:.2} deg, from {} frames", planes().count()),
         format!(
             "residual: {:.0}% of the picture lies on one plane, to {:.1} mm; frames scatter by {:.1} mm and {tilt_scatter_deg:.2} deg",
             share * 100.0,
@@ -64,7 +76,7 @@ pub fn fit(survey: &Survey) -> Result<Finding> {
         ),
         match has_driven {
             true => format!("heading {yaw_deg:.2} +- {heading_error_deg:.2} deg, from {:.1} m of driving", way_m.norm()),
-            false => "the heading was not measured, and is not in the file; record a drive of 3 m for that".into(),
+            false => "the heading was not measured, and is not in the file; record a drive of 10 m for that".into(),
         },
     ];
     let refusal = if share < LEAST_SHARE {
@@ -79,7 +91,7 @@ pub fn fit(survey: &Survey) -> Result<Finding> {
         && (heading_error_deg.is_nan() || heading_error_deg > MOST_HEADING_ERROR_DEG)
     {
         Some(
-            "the direction of travel wanders too much to give a heading; drive straight, for 3 m or more",
+            "the direction of travel wanders too much to give a heading; drive straight, for 10 m or so",
         )
     } else {
         None

@@ -80,7 +80,7 @@ fn list(context: &Context) -> Vec<Connected> {
 pub struct Camera {
     pub identity: Connected,
     pipeline: ActivePipeline,
-    last_color: Option<u64>,
+    last_numbers: Option<[u64; 2]>,
 }
 
 impl Camera {
@@ -124,18 +124,18 @@ impl Camera {
         })?;
         set_exposure(pipeline.profile().device(), asked)?;
         tracing::info!("camera: {} {} on USB {}", identity.name, identity.serial, identity.usb);
-        Ok(Self { identity, pipeline, last_color: None })
+        Ok(Self { identity, pipeline, last_numbers: None })
     }
 
     /// Waits for the next one. After an error, open the camera again.
     pub fn capture(&mut self) -> Result<Capture> {
         loop {
-            let patience = PATIENCE[usize::from(self.last_color.is_some())];
+            let patience = PATIENCE[usize::from(self.last_numbers.is_some())];
             let set = self
                 .pipeline
                 .wait(Some(patience))
                 .context("the camera has stopped; check its cable")?;
-            if let Some(capture) = Capture::of(&set, &mut self.last_color)? {
+            if let Some(capture) = Capture::of(&set, &mut self.last_numbers)? {
                 return Ok(capture);
             }
         }

@@ -24,13 +24,17 @@ pub struct Capture {
 }
 
 impl Capture {
-    /// `None` unless the set has a colour frame other than `last_color`. When one stream skips a
-    /// frame, the SDK repeats its last.
-    pub fn of(set: &CompositeFrame, last_color: &mut Option<u64>) -> Result<Option<Self>> {
+    /// `None` unless the set has a new colour frame. When one stream skips a frame, the SDK repeats
+    /// its last, so `last_numbers` keeps the colour's and the depth's.
+    pub fn of(set: &CompositeFrame, last_numbers: &mut Option<[u64; 2]>) -> Result<Option<Self>> {
         let (colors, depths) =
             (set.frames_of_type::<ColorFrame>(), set.frames_of_type::<DepthFrame>());
         let (Some(color), Some(depth)) = (colors.first(), depths.first()) else { return Ok(None) };
-        if last_color.replace(color.frame_number()) == Some(color.frame_number()) {
+        let numbers = [color.frame_number(), depth.frame_number()];
+        let before = last_numbers.replace(numbers);
+        let [has_color, has_depth] =
+            [0, 1].map(|i| before.is_none_or(|before| before[i] != numbers[i]));
+        if !has_color {
             return Ok(None);
         }
         let encoding = match color.stream_profile().format() {
@@ -47,16 +51,12 @@ impl Capture {
             "it does not say where its depth lens is; calibrate the camera"
         );
         let shift_m = Vector3::from(extrinsics.translation()).cast::<f64>();
-        let period_ms = 1e3 / f64::from(color.stream_profile().framerate());
-        // Frames of different domains cannot be compared, so the SDK's pairing stands.
-        let is_stale = color.timestamp_domain() == depth.timestamp_domain()
-            && (color.timestamp() - depth.timestamp()).abs() > 0.6 * period_ms;
         Ok(Some(Self {
             stamp: Timestamp::from_nanos((color.timestamp() * 1e6) as i64),
             is_by_computers_clock: color.timestamp_domain() != Rs2TimestampDomain::HardwareClock,
             color: image(color, encoding)?,
             color_lens: lens(color.stream_profile())?,
-            depth: (!is_stale).then(|| depth_image(depth)).transpose()?,
+            depth: has_depth.then(|| depth_image(depth)).transpose()?,
             depth_lens: lens(depth.stream_profile())?,
             color_from_depth: Isometry3::from_parts(
                 shift_m.into(),

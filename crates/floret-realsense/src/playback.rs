@@ -46,7 +46,7 @@ pub struct Playback {
     pipeline: Owned<sys::rs2_pipeline>,
     device: Owned<sys::rs2_device>,
     _context: Owned<sys::rs2_context>,
-    last_color: Option<u64>,
+    last_numbers: Option<[u64; 2]>,
 }
 
 impl Playback {
@@ -91,14 +91,14 @@ impl Playback {
             let started =
                 checked(|e| sys::rs2_pipeline_start_with_config(pipeline.0, config.0, e))?;
             sys::rs2_delete_pipeline_profile(started);
-            Ok(Self { pipeline, device, _context: context, last_color: None })
+            Ok(Self { pipeline, device, _context: context, last_numbers: None })
         }
     }
 
     /// `None` at the end.
     pub fn capture(&mut self) -> Result<Option<Capture>> {
         while let Some(set) = self.next_set()? {
-            if let Some(capture) = Capture::of(&set, &mut self.last_color)? {
+            if let Some(capture) = Capture::of(&set, &mut self.last_numbers)? {
                 return Ok(Some(capture));
             }
         }
