@@ -151,6 +151,9 @@ def test_the_mount_comes_from_tf_unless_a_parameter_states_it(brief, expected, t
         heads, _ = replay(bag, tmp_path / "out", *options)
         moved_m = [float(heads[0][key]) - float(expected[0][key]) for key in ("y_m", "z_m")]
         assert moved_m == pytest.approx(shift_m, abs=0.005)
+    link.transforms[0].transform.translation.z = 0.1
+    bag = write_bag(tmp_path / "low", [("/tf_static", brief[0][1], link), *brief[:21]])
+    assert "set mount.*" in floret("replay", bag, "--out", tmp_path / "out", exit_code=1).stderr
 
 
 def test_unaligned_depth_from_topics_and_through_librealsense_gives_the_same_heads(

@@ -38,7 +38,7 @@ pub fn fit(survey: &Survey) -> Result<Finding> {
         survey.odometer_m.len() > 1,
         "the recording has no odometry; record it too, and check topics.odometry"
     );
-    let (stretches, driven_m) = (stretches(survey), survey.forward_m().norm());
+    let (stretches, driven_m) = (stretches(survey), survey.way_m().norm());
     ensure!(
         stretches.len() >= LEAST_STRETCHES && driven_m >= LEAST_DRIVE_M,
         "the pictures show only {driven_m:.1} m of travel; drive 10 m or so, stopping and starting"
@@ -131,7 +131,7 @@ fn standard_error_s(evidence: &[[f64; 2]]) -> f64 {
 
 /// One from each step on, where the pictures were followed with no break.
 fn stretches(survey: &Survey) -> Vec<Stretch> {
-    let forward = survey.forward_m().normalize();
+    let forward = survey.way_m().normalize() * if survey.is_reversed() { -1.0 } else { 1.0 };
     let from_step = |first: usize| {
         let from = survey.steps[first].from;
         let mut stretch = Stretch { from, to: from, pictures_m: 0.0 };

@@ -53,6 +53,11 @@ pub fn fit(strikes: &[Strike], params: &Params) -> Result<Finding> {
         "there are {} strikes; give {LEAST_STRIKES} or more, at two speeds",
         strikes.len()
     );
+    let arms = params.cutter.arms;
+    ensure!(
+        strikes.iter().all(|strike| strike.arm < arms),
+        "arms count from 0, and cutter.arms is {arms}; correct the column, or give --params"
+    );
     let mean_speed = mean(strikes.iter().map(|strike| strike.speed_m_per_s));
     let has_speeds = rms(strikes.iter().map(|strike| strike.speed_m_per_s - mean_speed))
         >= LEAST_SPEED_SD_M_PER_S;

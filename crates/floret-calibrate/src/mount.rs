@@ -33,7 +33,8 @@ pub fn fit(survey: &Survey) -> Result<Finding> {
         2 * survey.planes.len() > survey.frames,
         "most frames have almost no depth; check that the camera looks at ground 0.3 to 2.5 m away"
     );
-    let way_m = survey.forward_m();
+    // Odometry cannot say which way was forward: if it is the camera's own, it rests on the mount.
+    let way_m = survey.way_m();
     let has_driven = way_m.norm() >= LEAST_DRIVE_M;
     // A long stop would count the one rut that the machine stood in many times over.
     let is_moving =
@@ -65,9 +66,22 @@ pub fn fit(survey: &Survey) -> Result<Finding> {
         ("mount.roll_deg", roll_deg),
         ("mount.pitch_deg", pitch_deg),
     ];
-    values.extend(has_driven.then_some(("mount.yaw_deg", yaw_deg)));
-    let lines = vec![
-        format!("height {height_m:.3} m, roll {roll_deg:.2} deg, pitch {pitch_deg:.2} deg, from {} frames", planes().count()),
+    let by_tf = survey.mount_by_tf.as_ref();
+    values.extend(
+        has_driven
+            .then_some(yaw_deg)
+            .or(by_tf.map(|mount| mount.yaw_deg))
+            .map(|deg| ("mount.yaw_deg", deg)),
+    );
+    // This file overrules TF, so it must keep what only TF knew.
+    values.extend(
+        by_tf.into_iter().flat_map(|mount| [("mount.x_m", mount.x_m), ("mount.y_m", mount.y_m)]),
+    );
+    let mut lines = vec![
+        format!(
+            "height {height_m:.3} m, roll {roll_deg:.2} deg, pitch {pitch_deg:.2} deg, from {} frames",
+            planes().count()
+        ),
         format!(
             "residual: {:.0}% of the picture lies on one plane, to {:.1} mm; frames scatter by {:.1} mm and {tilt_scatter_deg:.2} deg",
             share * 100.0,
@@ -75,10 +89,18 @@ pub fn fit(survey: &Survey) -> Result<Finding> {
             1e3 * height_scatter_m
         ),
         match has_driven {
-            true => format!("heading {yaw_deg:.2} +- {heading_error_deg:.2} deg, from {:.1} m of driving", way_m.norm()),
-            false => "the heading was not measured, and is not in the file; record a drive of 10 m for that".into(),
+            true => format!(
+                "heading {yaw_deg:.2} +- {heading_error_deg:.2} deg, from {:.1} m of driving, taken to be forwards",
+                way_m.norm()
+            ),
+            false => "the heading was not measured; record a drive of 10 m for that".into(),
         },
     ];
+    if has_driven && survey.is_reversed() {
+        lines.push(
+            "odometry has this drive in reverse; if it was, record one going forwards".into(),
+        );
+    }
     let refusal = if share < LEAST_SHARE {
         Some(
             "the ground is not bare and flat; record on a headland or a yard, and cover machine parts with roi.exclusion_mask",

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use floret_core::image::{Depth, Frame};
 use floret_core::motion::OdometrySample;
-use floret_core::params::Params;
+use floret_core::params::{Mount, Params};
 use floret_core::statistics::median;
 use floret_core::time::Timestamp;
 use floret_pipeline::recording::Recording;
@@ -25,6 +25,7 @@ pub(crate) struct Step {
 pub struct Survey {
     pub(crate) frames: usize,
     pub(crate) planes: Vec<(Timestamp, Plane)>,
+    pub(crate) mount_by_tf: Option<Mount>,
     pub(crate) steps: Vec<Step>,
     /// How far forward odometry had come by each of its stamps.
     pub(crate) odometer_m: Vec<(Timestamp, f64)>,
@@ -75,6 +76,10 @@ impl Survey {
                 survey.odometer_m.push((sample.stamp, so_far_m + forward_m));
                 Ok(())
             }
+            Event::Mount(mount) => {
+                survey.mount_by_tf = Some(mount);
+                Ok(())
+            }
             _ => Ok(()),
         })?;
         Ok(survey)
@@ -88,13 +93,20 @@ impl Survey {
         Some(from_m + (to_m - from_m) * stamp.seconds_since(start) / end.seconds_since(start))
     }
 
-    /// The sum of the steps, turned about if odometry says that they were made in reverse.
-    pub(crate) fn forward_m(&self) -> Vector3<f64> {
-        let net_m: Vector3<f64> = self.steps.iter().map(|step| step.way_m).sum();
+    /// The sum of the steps.
+    pub(crate) fn way_m(&self) -> Vector3<f64> {
+        self.steps.iter().map(|step| step.way_m).sum()
+    }
+
+    /// Whether odometry has that way as backwards.
+    pub(crate) fn is_reversed(&self) -> bool {
+        let way_m = self.way_m();
         let driven =
             |step: &Step| Some(self.odometer_at_m(step.to)? - self.odometer_at_m(step.from)?);
-        let agreement: f64 =
-            self.steps.iter().filter_map(|step| Some(driven(step)? * step.way_m.dot(&net_m))).sum();
-        if agreement < 0.0 { -net_m } else { net_m }
+        self.steps
+            .iter()
+            .filter_map(|step| Some(driven(step)? * step.way_m.dot(&way_m)))
+            .sum::<f64>()
+            < 0.0
     }
 }

@@ -131,10 +131,15 @@ impl Detector {
         self.detect_stretched(image, 1.0)
     }
 
-    /// For an image that has been transposed. Its heads keep the size that they had before.
+    /// `image` has been transposed, so that a row that ran across it runs up it. Its heads keep the size
+    /// that they had, and come back in the pixels of the image as it was.
     pub fn detect_transposed(&mut self, image: &ColorImage) -> Result<Vec<Detection>, DetectError> {
         let [width_px, height_px] = image.size_px().map(f64::from);
-        self.detect_stretched(image, height_px / width_px)
+        Ok(self
+            .detect_stretched(image, height_px / width_px)?
+            .iter()
+            .map(Detection::transposed)
+            .collect())
     }
 
     fn detect_stretched(

@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use floret_core::camera::Intrinsics;
 use floret_core::cutter::CutReport;
 use floret_core::image::{ColorImage, Depth, DepthImage, Frame, Unaligned};
 use floret_core::motion::OdometrySample;
-use floret_core::params::{Mount, Params, Reference};
+use floret_core::params::{CameraSource, Mount, Params, Reference};
 use floret_core::time::Timestamp;
 use floret_msgs::{Stamped, plain};
 
-use crate::Message;
 use crate::lenses::Lenses;
 use crate::pairing::Pairing;
 use crate::poses::Poses;
+use crate::{Message, cameras};
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -42,6 +42,8 @@ pub struct Inlet {
     lenses: Lenses,
     poses: Poses,
     reference_m_per_px: Option<f64>,
+    /// What a live webcam was asked for, or else the first image's size.
+    reference_image_px: Option<[u32; 2]>,
     /// Whether the last colour image needed no other message.
     has_own_partner: bool,
     depth_scale: f32,
@@ -52,11 +54,15 @@ pub struct Inlet {
 impl Inlet {
     pub fn new(params: &Params) -> Result<Self> {
         let Reference { length_mm, length_px } = params.reference;
+        let is_webcam =
+            params.camera.source == CameraSource::Webcam && !cameras::is_recorded(params);
         Ok(Self {
             pairing: Pairing::new(),
             lenses: Lenses::new(params)?,
             poses: Poses::new(params),
             reference_m_per_px: length_mm.zip(length_px).map(|(mm, px)| mm / 1e3 / px),
+            reference_image_px: is_webcam
+                .then_some([params.camera.width_px as u32, params.camera.height_px as u32]),
             depth_scale: params.camera.depth_scale as f32,
             has_own_partner: false,
             size_px: None,
@@ -78,7 +84,7 @@ impl Inlet {
             }
             Message::Depth(image) => self.pairing.add_depth(image.map(Partner::Depth)),
             Message::Right(image) => self.pairing.add_depth(image.map(Partner::Right)),
-            Message::Info(role, info) => self.lenses.hear(role, info.value),
+            Message::Info(role, info) => self.lenses.hear(role, *info),
             Message::Odometry(odometry) => return posed(self.poses.odometry(now, &odometry)),
             Message::Tf(links) => return posed(self.poses.moving(now, &links)),
             Message::Speed(m_per_s) => return posed(self.poses.speed(now, m_per_s)),
@@ -142,6 +148,12 @@ impl Inlet {
                 (rig.left, Depth::Stereo { right, rig: rig.into() })
             }
             (Partner::Scale(m_per_px), lens) => {
+                let meant_px = *self.reference_image_px.get_or_insert(size_px);
+                ensure!(
+                    size_px == meant_px,
+                    "the image is {size_px:?} px, but reference.length_px is for {meant_px:?}; keep the camera at the size \
+                     that the reference was measured in, and state it in camera.width_px and camera.height_px"
+                );
                 let lens = lens.map_or_else(|| Intrinsics::assumed(size_px), Ok)?;
                 (lens, Depth::Level { range_m: (m_per_px * lens.focal_px()[0]) as f32 })
             }
@@ -154,7 +166,7 @@ impl Inlet {
             (Partner::Depth(image), Some(lens)) => {
                 let registration = self
                     .lenses
-                    .depth()?
+                    .depth(&partner.frame_id)?
                     .zip(self.poses.between(&partner.frame_id, &color.frame_id));
                 let (depth_lens, depth_from_color) = registration.with_context(|| {
                     format!(

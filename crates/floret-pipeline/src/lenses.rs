@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use floret_core::camera::{Intrinsics, StereoRig};
 use floret_core::params::Params;
-use floret_msgs::CameraInfo;
+use floret_msgs::{CameraInfo, Stamped, plain};
 
 use crate::Role;
 use crate::calibration::Calibration;
@@ -12,7 +12,7 @@ pub struct Lenses {
     file: Option<Calibration>,
     /// The last of each camera info.
     color: Option<CameraInfo>,
-    depth: Option<CameraInfo>,
+    depth: Option<Stamped<CameraInfo>>,
     right: Option<CameraInfo>,
     pub is_rectified: bool,
 }
@@ -28,11 +28,20 @@ impl Lenses {
         })
     }
 
-    pub fn hear(&mut self, role: Role, info: CameraInfo) {
+    pub fn hear(&mut self, role: Role, info: Stamped<CameraInfo>) {
+        if self.color.is_none()
+            && role == Role::CameraInfo
+            && self.file.is_some()
+            && self.file().is_none()
+        {
+            tracing::warn!(
+                "camera.calibration is of raw images, and these are rectified, so their camera info is used"
+            );
+        }
         match role {
             Role::DepthInfo => self.depth = Some(info),
-            Role::RightInfo => self.right = Some(info),
-            _ => self.color = Some(info),
+            Role::RightInfo => self.right = Some(info.value),
+            _ => self.color = Some(info.value),
         }
     }
 
@@ -46,8 +55,9 @@ impl Lenses {
         Ok(Some(left.lens(self.is_rectified)?.resized(size_px)?))
     }
 
-    pub fn depth(&self) -> Result<Option<Intrinsics>> {
-        Ok(self.depth.as_ref().map(|info| info.lens(false)).transpose()?)
+    pub fn depth(&self, frame_id: &str) -> Result<Option<Intrinsics>> {
+        let own = self.depth.as_ref().filter(|info| plain(&info.frame_id) == plain(frame_id));
+        Ok(own.map(|info| info.value.lens(false)).transpose()?)
     }
 
     pub fn rig(&self, size_px: [u32; 2]) -> Result<StereoRig> {
@@ -56,13 +66,13 @@ impl Lenses {
             .and_then(|(left, right)| Some((left, right.or(self.right.clone())?)));
         let (left, right) = eyes.context(
             "this is a stereo pair, and nothing says how its lenses lie; set camera.calibration to the ZED's factory \
-             file, or for rectified images publish the camera info of each eye",
+             file, or to calibration/zed2.conf if the images are rectified already",
         )?;
         Ok(CameraInfo::rig(&left, &right, self.is_rectified)?.resized(size_px)?)
     }
 
     fn file(&self) -> Option<&Calibration> {
-        self.file.as_ref().filter(|file| file.fits_rectified_images || !self.is_rectified)
+        self.file.as_ref().filter(|file| file.fits(self.is_rectified))
     }
 
     fn eyes(&self, size_px: [u32; 2]) -> Result<Option<(CameraInfo, Option<CameraInfo>)>> {

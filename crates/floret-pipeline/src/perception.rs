@@ -76,7 +76,7 @@ impl Perception {
                 (detector.detect(frame.color())?, detector.last_inference())
             }
             (Finder::Network(detector), Some(upright)) => {
-                (transposed(&detector.detect_transposed(upright)?), detector.last_inference())
+                (detector.detect_transposed(upright)?, detector.last_inference())
             }
             (Finder::Saved(saved), _) => (saved.at(frame.stamp)?, Duration::ZERO),
         };
@@ -93,8 +93,8 @@ impl Perception {
         let mut observation = match upright {
             None => Observation::new(&frame, &detections, &self.params),
             Some(upright) => {
-                Observation::new(&frame.transposed(upright), &transposed(&detections), &self.params)
-                    .transposed()
+                let turned: Vec<_> = detections.iter().map(Detection::transposed).collect();
+                Observation::new(&frame.transposed(upright), &turned, &self.params).transposed()
             }
         };
         // With no depth, the pictures know distance far less well than any wheel does.
@@ -109,8 +109,4 @@ impl Perception {
     pub(crate) fn check_finished(&self) -> Result<()> {
         if let Finder::Saved(saved) = &self.finder { saved.check_finished() } else { Ok(()) }
     }
-}
-
-fn transposed(detections: &[Detection]) -> Vec<Detection> {
-    detections.iter().map(Detection::transposed).collect()
 }

@@ -9,6 +9,8 @@ use nalgebra::Isometry3;
 
 /// A better source that has been silent for this long gives way to a lesser one.
 const YIELD_S: f64 = 1.0;
+/// A drawing and a calibration of one mount differ by less.
+const NOTABLE_M: f64 = 0.03;
 
 /// Best first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -123,24 +125,32 @@ impl Poses {
 
     /// The mount that TF gives, when that is news. Any `mount.*` parameter overrules TF.
     pub fn take_mount(&mut self) -> Result<Option<Mount>> {
-        let Some(camera) =
-            self.camera_frame.as_ref().filter(|_| self.params.mount == Params::default().mount)
-        else {
+        let (machine, Some(camera)) = (&self.params.frames.machine, &self.camera_frame) else {
             return Ok(None);
         };
-        let machine = &self.params.frames.machine;
         let Some(pose) = self.between(machine, camera).filter(|pose| Some(*pose) != self.mount)
         else {
             return Ok(None);
         };
-        let is_first = self.mount.replace(pose).is_none();
+        if self.params.mount != Params::default().mount {
+            let apart_m = (pose.translation.vector
+                - self.params.mount.machine_from_camera().isometry().translation.vector)
+                .norm();
+            if self.mount.replace(pose).is_none() && apart_m > NOTABLE_M {
+                tracing::warn!(
+                    "mount.* is used, and puts the camera {apart_m:.2} m from where TF has it"
+                );
+            }
+            return Ok(None);
+        }
+        // A pose that is refused stays news, so no frame passes under it.
         let mount = Mount::at(&pose.into()).with_context(|| {
             format!(
                 "TF's pose of {camera:?} in {machine:?} is not that of a camera that looks down at a row; correct it, \
                  or set mount.* in its place"
             )
         })?;
-        if is_first {
+        if self.mount.replace(pose).is_none() {
             tracing::info!("the mount is from TF: {:.3} m high", pose.translation.z);
         }
         Ok(Some(mount))

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::ffi::CString;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail};
 use floret_core::params;
@@ -129,16 +129,17 @@ impl Camera {
 
     /// Waits for the next one. After an error, open the camera again.
     pub fn capture(&mut self) -> Result<Capture> {
-        loop {
-            let patience = PATIENCE[usize::from(self.last_numbers.is_some())];
-            let set = self
-                .pipeline
-                .wait(Some(patience))
-                .context("the camera has stopped; check its cable")?;
+        const STOPPED: &str = "the camera has stopped; check its cable";
+        let (began, patience) =
+            (Instant::now(), PATIENCE[usize::from(self.last_numbers.is_some())]);
+        // Depth may go on coming after the colour has stopped.
+        while began.elapsed() < patience {
+            let set = self.pipeline.wait(Some(patience)).context(STOPPED)?;
             if let Some(capture) = Capture::of(&set, &mut self.last_numbers)? {
                 return Ok(capture);
             }
         }
+        bail!(STOPPED)
     }
 }
 

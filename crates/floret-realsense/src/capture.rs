@@ -17,7 +17,7 @@ pub struct Capture {
     pub is_by_computers_clock: bool,
     pub color: ColorImage,
     pub color_lens: Intrinsics,
-    /// `None` if the SDK had only an older image.
+    /// `None` if the SDK had none of the same instant.
     pub depth: Option<DepthImage>,
     pub depth_lens: Intrinsics,
     pub color_from_depth: Isometry3<f64>,
@@ -56,7 +56,9 @@ impl Capture {
             is_by_computers_clock: color.timestamp_domain() != Rs2TimestampDomain::HardwareClock,
             color: image(color, encoding)?,
             color_lens: lens(color.stream_profile())?,
-            depth: has_depth.then(|| depth_image(depth)).transpose()?,
+            depth: (has_depth && !are_apart(color, depth))
+                .then(|| depth_image(depth))
+                .transpose()?,
             depth_lens: lens(depth.stream_profile())?,
             color_from_depth: Isometry3::from_parts(
                 shift_m.into(),
@@ -64,6 +66,15 @@ impl Capture {
             ),
         }))
     }
+}
+
+/// A camera that is set slower than any drive needs is standing still, and the SDK's pairing stands.
+fn are_apart(color: &ColorFrame, depth: &DepthFrame) -> bool {
+    /// Half a frame at 30 fps.
+    const TOLERANCE_MS: f64 = 16.7;
+    color.stream_profile().framerate() >= 15
+        && color.timestamp_domain() == depth.timestamp_domain()
+        && (color.timestamp() - depth.timestamp()).abs() > TOLERANCE_MS
 }
 
 fn depth_image(frame: &DepthFrame) -> Result<DepthImage> {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use floret_core::params::Params;
 use floret_msgs::Schema;
+use floret_pipeline::calibration::Calibration;
 use floret_pipeline::topics::{Offer, Place, Selection};
 use floret_pipeline::{Message, Role, Source};
 use futures::{Stream, StreamExt};
@@ -18,7 +19,7 @@ use tokio::task::AbortHandle;
 
 /// How often the network is looked at while an image is missing, and while none is.
 const REVIEW_PERIODS: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
-/// An image topic that has spoken within this time is left alone. One that has not is reported.
+/// An image topic that has not spoken for this long is reported.
 const SILENCE: Duration = Duration::from_secs(2);
 
 pub struct Arrival {
@@ -44,11 +45,13 @@ struct Line {
 }
 
 impl Line {
+    fn is_heard(&self) -> bool {
+        self.last_heard.borrow().is_some_and(|then| then.elapsed() < SILENCE)
+    }
+
     /// Camera info may be sent only once.
     fn is_alive(&self) -> bool {
-        self.last_heard
-            .borrow()
-            .is_some_and(|then| then.elapsed() < SILENCE || !self.source.role.is_image())
+        self.is_heard() || (self.last_heard.borrow().is_some() && !self.source.role.is_image())
     }
 }
 
@@ -60,6 +63,7 @@ impl Drop for Line {
 
 pub struct Subscriber {
     params: Params,
+    file: Option<Calibration>,
     lines: BTreeMap<Role, Line>,
     arrivals: mpsc::Sender<Arrival>,
     problems: watch::Sender<Vec<String>>,
@@ -75,6 +79,7 @@ impl Subscriber {
     ) -> Result<Self> {
         let mut subscriber = Self {
             params: params.clone(),
+            file: Calibration::of(&params.camera)?,
             lines: BTreeMap::new(),
             arrivals,
             problems: watch::Sender::default(),
@@ -115,8 +120,12 @@ impl Subscriber {
         });
         let mut offers: Vec<Offer> = offers.collect();
         offers.dedup_by(|a, b| (&a.name, &a.type_name) == (&b.name, &b.type_name));
-        let selection =
-            Selection::new(&self.params, &offers, Place::Network { namespace: &ros.namespace()? });
+        let selection = Selection::new(
+            &self.params,
+            self.file.as_ref(),
+            &offers,
+            Place::Network { namespace: &ros.namespace()? },
+        );
         // What is missing is listened for all the same, since ROS may have remapped its name.
         let missing = selection.missing.iter().map(|(source, _)| source);
         let wanted: Vec<&Source> = selection
@@ -125,16 +134,19 @@ impl Subscriber {
             .chain(missing)
             .filter(|source| source.role != Role::Plan)
             .collect();
-        let keeps_images = !self.lines.is_empty() && self.has_images();
+        // A line that is heard under a name that nobody publishes has been remapped, and stays.
+        let is_remapped =
+            |line: &Line| line.is_heard() && !publishers.contains_key(&line.source.topic);
         self.lines.retain(|role, line| {
-            line.is_alive() || wanted.iter().any(|source| source.role == *role)
+            is_remapped(line) || wanted.iter().any(|source| source.role == *role)
         });
-        for source in wanted.into_iter().filter(|source| !(keeps_images && source.role.is_image()))
-        {
+        for source in wanted {
             let qos =
                 self.qos(source.role, publishers.get(&source.topic).map_or(&[], Vec::as_slice));
-            let is_fit =
-                |line: &Line| line.is_alive() || (line.source == *source && line.qos == qos);
+            let is_fit = |line: &Line| {
+                is_remapped(line)
+                    || (line.source == *source && (line.qos == qos || line.is_heard()))
+            };
             if !self.lines.get(&source.role).is_some_and(is_fit) {
                 self.open(ros, source, qos)?;
             }

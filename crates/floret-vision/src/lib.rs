@@ -32,6 +32,10 @@ pub enum VisionError {
         "it cannot be opened as a camera; check the cable, that no other program has it, and that you are in the `video` group"
     )]
     NoWebcam,
+    #[error(
+        "it refuses camera.exposure_ms or camera.gain; leave them out, or set them with `v4l2-ctl`"
+    )]
+    ExposureRefused,
     #[error(transparent)]
     Intrinsics(#[from] floret_core::camera::IntrinsicsError),
     #[error(transparent)]

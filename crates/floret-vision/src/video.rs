@@ -39,7 +39,12 @@ impl Video {
             (videoio::CAP_PROP_GAIN, asked.gain),
         ];
         for (property, value) in settings {
-            value.map(|value| capture.set(property, value)).transpose()?;
+            let is_taken = value.map(|value| capture.set(property, value)).transpose()?;
+            if is_taken == Some(false)
+                && [videoio::CAP_PROP_EXPOSURE, videoio::CAP_PROP_GAIN].contains(&property)
+            {
+                return Err(VisionError::ExposureRefused);
+            }
         }
         Ok(Self(capture))
     }

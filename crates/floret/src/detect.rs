@@ -40,7 +40,10 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
             unreadable += 1;
             continue;
         };
-        let mut detections = detector.detect(&image)?;
+        let mut detections = match params.mount.is_sideways() {
+            true => detector.detect_transposed(&image.transposed())?,
+            false => detector.detect(&image)?,
+        };
         exclusion.apply(&mut detections, image.size_px());
         if arguments.json {
             detections

@@ -46,7 +46,10 @@ pub fn read(entries: &Map<String, Value>) -> Result<Calibration> {
     let left = CameraInfo {
         width,
         height,
-        distortion_model: model.trim().to_lowercase(),
+        // librealsense's names for OpenCV's model.
+        distortion_model: Some(model.trim().to_lowercase())
+            .filter(|name| !name.contains("brown") && name != "none")
+            .unwrap_or_default(),
         d,
         k: fields.matrix()?,
         r: fields.exactly(&RECTIFICATION)?.filter(|_| p.is_some()).unwrap_or_default(),
@@ -61,15 +64,19 @@ pub fn read(entries: &Map<String, Value>) -> Result<Calibration> {
         }
         None => View { left, right: None },
     };
-    // Open3D gives counts per metre.
-    let per_metre = fields.exactly(&["depth_scale"])?.map(|[counts]| [1.0 / counts]);
-    let [depth_unit_m] =
-        fields.exactly(&["depth_scale_m"])?.or(per_metre).unwrap_or([MILLIMETRE_M]);
+    // Open3D gives counts per metre, and librealsense metres per count.
+    let scale = fields.exactly(&["depth_scale"])?.map(|[scale]| [scale.min(1.0 / scale)]);
+    let [depth_unit_m] = fields.exactly(&["depth_scale_m"])?.or(scale).unwrap_or([MILLIMETRE_M]);
     ensure!(
         (1e-6..0.1).contains(&depth_unit_m),
-        "depth_scale_m is {depth_unit_m}; it is metres per count, so 0.001 for millimetres"
+        "its depth unit is {depth_unit_m} m; set depth_scale_m to the metres per count, so 0.001 for millimetres"
     );
-    Ok(Calibration { views: vec![view], fits_rectified_images: p.is_some(), depth_unit_m })
+    let is_ideal = view.right.is_none() && view.left.d.iter().all(|term| *term == 0.0);
+    Ok(Calibration {
+        views: vec![view],
+        fits_rectified_images: p.is_some() || is_ideal,
+        depth_unit_m,
+    })
 }
 
 impl Fields<'_> {

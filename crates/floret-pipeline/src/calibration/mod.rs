@@ -22,7 +22,7 @@ pub struct Calibration {
     /// One for each image size that the file covers.
     pub views: Vec<View>,
     /// Whether it says what the lens is like once a driver has rectified it.
-    pub fits_rectified_images: bool,
+    fits_rectified_images: bool,
     /// What one count is in the depth pictures that go with it.
     pub depth_unit_m: f64,
 }
@@ -64,6 +64,14 @@ impl Calibration {
             .checked()
         };
         read().with_context(|| path.display().to_string())
+    }
+
+    pub fn fits(&self, is_rectified: bool) -> bool {
+        self.fits_rectified_images || !is_rectified
+    }
+
+    pub fn is_of_pair(&self) -> bool {
+        self.views.iter().any(|view| view.right.is_some())
     }
 
     fn with_right(mut self, right: Self) -> Result<Self> {

@@ -40,6 +40,7 @@ pub struct Folder {
     /// One for each colour picture.
     partners: Option<(Role, Vec<PathBuf>)>,
     calibration: Option<Calibration>,
+    depth_unit_m: f64,
     next: usize,
     frame_id: String,
     rate_hz: f64,
@@ -70,13 +71,16 @@ impl Folder {
                 );
                 Ok((role, pictures))
             });
+        let own = inner("camera.json").map(|file| Calibration::read(file)).transpose()?;
+        let given = Calibration::of(&params.camera)?;
         Ok(Self {
+            depth_unit_m: own
+                .as_ref()
+                .or(given.as_ref())
+                .map_or(MILLIMETRE_M, |file| file.depth_unit_m),
             partners: partners.transpose()?,
             colors,
-            calibration: match Calibration::of(&params.camera)? {
-                None => inner("camera.json").map(|file| Calibration::read(file)).transpose()?,
-                given => given,
-            },
+            calibration: given.or(own),
             next: 0,
             frame_id: params.frames.camera.clone(),
             rate_hz: params.camera.rate_hz,
@@ -101,9 +105,7 @@ impl Camera for Folder {
         }
         match &self.partners {
             Some((Role::Depth, paths)) => {
-                let unit_m =
-                    self.calibration.as_ref().map_or(MILLIMETRE_M, |file| file.depth_unit_m);
-                let depth = read(&paths[index], |file| decode_depth(file, unit_m))?;
+                let depth = read(&paths[index], |file| decode_depth(file, self.depth_unit_m))?;
                 shot.messages.push(Message::Depth(header().map(|()| depth)));
             }
             Some((_, paths)) => {

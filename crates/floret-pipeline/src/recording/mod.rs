@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use floret_bag::Bag;
 use floret_core::image::ColorImage;
-use floret_core::params::Params;
+use floret_core::params::{CameraSource, Params};
 use floret_core::time::Timestamp;
 
+use crate::calibration::Calibration;
 use crate::cameras::{self, Camera};
 use crate::topics::{Offer, Place, Selection};
 use crate::{Event, Inlet, Message, Role};
@@ -35,7 +36,12 @@ impl Recording {
                 name: topic.name,
                 type_name: topic.type_name,
             });
-            let selection = Selection::new(params, &offers.collect::<Vec<_>>(), Place::Bag);
+            let selection = Selection::new(
+                params,
+                Calibration::of(&params.camera)?.as_ref(),
+                &offers.collect::<Vec<_>>(),
+                Place::Bag,
+            );
             selection
                 .require(|role| role == Role::Color)
                 .with_context(|| path.display().to_string())?;
@@ -47,7 +53,10 @@ impl Recording {
         } else {
             Medium::File(cameras::open_file(path, params)?)
         };
-        Ok(Self { path: path.into(), medium, params: params.clone() })
+        let mut params = params.clone();
+        // The same file may name a camera for the node.
+        params.camera.source = CameraSource::Topics;
+        Ok(Self { path: path.into(), medium, params })
     }
 
     /// How many colour images there are, if the recording says.

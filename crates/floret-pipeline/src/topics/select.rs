@@ -8,6 +8,7 @@ use floret_msgs::Schema;
 
 use super::Role;
 use super::vendors::{self, Known};
+use crate::calibration::Calibration;
 
 /// An image topic with one of these in its name is not the colour image.
 const NOT_COLOR: [&str; 6] = ["depth", "infra", "right", "confidence", "disparity", "annotated"];
@@ -54,9 +55,15 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn new(params: &Params, offers: &[Offer], place: Place) -> Self {
+    /// `file` is the calibration that the parameters name.
+    pub fn new(
+        params: &Params,
+        file: Option<&Calibration>,
+        offers: &[Offer],
+        place: Place,
+    ) -> Self {
         let mut chooser =
-            Chooser { given: &params.topics, offers, place, selection: Self::default() };
+            Chooser { given: &params.topics, file, offers, place, selection: Self::default() };
         if place == Place::Bag || params.camera.source == CameraSource::Topics {
             chooser.choose_camera(params);
         }
@@ -79,6 +86,7 @@ impl Selection {
 
 struct Chooser<'a> {
     given: &'a Topics,
+    file: Option<&'a Calibration>,
     offers: &'a [Offer],
     place: Place<'a>,
     selection: Selection,
@@ -95,41 +103,47 @@ impl Chooser<'_> {
         let color = self.take(Role::Color, &colors, true).unwrap_or(wanted);
         let known = Known::of(&color);
         let is_paired = known.is_some_and(Known::is_side_by_side);
-        let (has_file, has_reference) =
-            (!params.camera.calibration.is_empty(), params.reference.length_mm.is_some());
+        let file = self.file.filter(|file| file.fits(vendors::is_rectified(&color)));
+        let has_reference = params.reference.length_mm.is_some();
 
         let left = known.filter(|_| is_paired).and_then(|known| known.eye("left"));
-        let beside = vendors::info_beside(left.as_ref().unwrap_or(&color));
-        let infos = self.candidates(Role::CameraInfo, known.is_some(), vec![beside]);
-        self.take(Role::CameraInfo, &infos, !has_file && !has_reference);
+        let beside = vec![vendors::info_beside(left.as_ref().unwrap_or(&color))];
+        let has_own_info = self
+            .find(Role::CameraInfo, &beside)
+            .is_some_and(|own| own.topic != self.named(Role::CameraInfo));
+        let is_own_camera = known.is_some() || has_own_info;
+        let infos = self.candidates(Role::CameraInfo, is_own_camera, beside);
+        self.take(Role::CameraInfo, &infos, file.is_none() && !has_reference);
         if has_reference {
             return;
         }
+
         let rights = match self.is_default(Role::Right) {
             true => known.and_then(|known| known.eye("right")).into_iter().collect(),
             false => vec![self.named(Role::Right)],
         };
-        let guessed =
-            || self.only(Role::Depth, |name| name.contains("depth") && self.may_guess(Role::Depth));
-        let depths = self.candidates(
-            Role::Depth,
-            known.is_some(),
-            known.map_or_else(|| guessed().into_iter().collect(), Known::depths),
-        );
+        let root = color.split_inclusive('/').take(2).collect::<String>();
+        let is_its_depth =
+            |name: &str| name.contains("depth") && (name.starts_with(&root) || !has_own_info);
+        let guessed = self.only(Role::Depth, is_its_depth).filter(|_| self.may_guess(Role::Depth));
+        let mut beside = known.map_or(Vec::from_iter(guessed), Known::depths);
+        if known.is_none() {
+            beside.push(vendors::depth_beside(&color));
+        }
+        let depths = self.candidates(Role::Depth, is_own_camera, beside);
         let lacks_depth = self.is_default(Role::Depth) && self.find(Role::Depth, &depths).is_none();
-        let is_stereo = !self.is_default(Role::Right)
+        let has_right = !self.is_default(Role::Right)
             || (lacks_depth && (depths.is_empty() || self.find(Role::Right, &rights).is_some()));
-        if is_stereo {
+        let has_rig = file.is_some_and(Calibration::is_of_pair);
+        if has_right {
             if !is_paired {
                 self.take(Role::Right, &rights, true);
             }
             let infos: Vec<String> =
                 rights.iter().map(|right| vendors::info_beside(right)).collect();
-            self.take(Role::RightInfo, &infos, !has_file);
-        // With a calibration file, a camera of no known driver may send a pair side by side.
-        } else if let Some(depth) =
-            self.take(Role::Depth, &depths, known.is_some() || !has_file || !lacks_depth)
-        {
+            self.take(Role::RightInfo, &infos, !has_rig);
+        // With a pair's calibration and no depth, the colour may be a pair side by side.
+        } else if let Some(depth) = self.take(Role::Depth, &depths, !(has_rig && lacks_depth)) {
             self.take(Role::DepthInfo, &[vendors::info_beside(&depth)], false);
         }
     }
@@ -155,9 +169,9 @@ impl Chooser<'_> {
     }
 
     /// A name that was set stands alone. The default one belongs to the default camera, so it is
-    /// not tried beside a driver's colour topic, which may be another camera's.
-    fn candidates(&self, role: Role, is_drivers: bool, beside: Vec<String>) -> Vec<String> {
-        match (self.is_default(role), is_drivers) {
+    /// tried only for a colour topic that is no camera's own, such as a filtered copy.
+    fn candidates(&self, role: Role, is_own_camera: bool, beside: Vec<String>) -> Vec<String> {
+        match (self.is_default(role), is_own_camera) {
             (false, _) => vec![self.named(role)],
             (true, true) => beside,
             (true, false) => [vec![self.named(role)], beside].concat(),
@@ -237,6 +251,9 @@ impl Chooser<'_> {
         });
         others.truncate(MOST_LISTED);
         let remedy = match (others.is_empty(), self.place) {
+            _ if self.offers.iter().any(|offer| offer.name.starts_with("/device_0/")) => {
+                "this is a newer RealSense SDK's recording, which Floret cannot play; record a .bag, or through ROS".into()
+            }
             _ if role == Role::RightInfo => {
                 "set camera.calibration to the pair's calibration file".into()
             }
@@ -248,6 +265,9 @@ impl Chooser<'_> {
         };
         let otherwise = match role {
             Role::Depth => ". With no depth, set reference.length_mm and reference.length_px",
+            Role::CameraInfo if self.file.is_some() => {
+                ". camera.calibration is of raw images, and these are rectified"
+            }
             Role::CameraInfo => ". With no camera info, set camera.calibration",
             _ => "",
         };
@@ -286,11 +306,13 @@ mod tests {
         params.topics.color = color.map_or(params.topics.color, String::from);
         let offer = |name: &&str| Offer {
             name: name.to_string(),
-            type_name: Schema::Image.name().into(),
+            type_name: if name.ends_with("info") { Schema::CameraInfo } else { Schema::Image }
+                .name()
+                .into(),
             is_empty: false,
         };
         let selection =
-            Selection::new(&params, &names.iter().map(offer).collect::<Vec<_>>(), place);
+            Selection::new(&params, None, &names.iter().map(offer).collect::<Vec<_>>(), place);
         selection
             .sources
             .into_iter()
@@ -310,6 +332,10 @@ mod tests {
             other[..1]
         );
         assert_eq!(images(None, Place::Bag, &other), other);
+        let third = ["/oak/rgb/image_raw", "/oak/rgb/camera_info", default[1]];
+        for place in [NETWORK, Place::Bag] {
+            assert_eq!(images(Some(third[0]), place, &third), third[..1]);
+        }
     }
 
     #[test]

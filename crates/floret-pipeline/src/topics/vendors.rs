@@ -80,6 +80,12 @@ pub fn info_beside(image: &str) -> String {
     format!("{}/camera_info", without_transport(image).rsplit_once('/').unwrap_or_default().0)
 }
 
+/// Where a camera of no known driver might have its depth.
+pub fn depth_beside(color: &str) -> String {
+    let namespace = without_transport(color).rsplitn(3, '/').nth(2).unwrap_or_default();
+    format!("{namespace}/{}", REALSENSE_DEPTH_TAILS[0])
+}
+
 /// The RealSense driver's `image_rect_raw` keeps the distortion that its camera info gives.
 pub fn is_rectified(image: &str) -> bool {
     ["/rect/image", "/image_rect", "/image_rect_color"]
