@@ -1,30 +1,38 @@
-//! Reads and writes rosbag2 recordings in MCAP storage. Messages are opaque bytes here.
+//! Reads rosbag2 recordings in MCAP and SQLite storage, and writes MCAP. Messages are opaque bytes here.
 
+mod chunks;
+mod contents;
 mod mcap_file;
+mod packed;
 mod reader;
+mod split;
+mod sqlite_file;
 mod writer;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+pub use contents::{Contents, Topic};
+pub use packed::inflate;
 pub use reader::Bag;
 pub use writer::BagWriter;
 
 /// The largest record that is read: several 4K frames. A damaged length can claim far more.
 pub const MAX_RECORD_BYTES: usize = 256 << 20;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Topic {
-    pub name: String,
-    pub type_name: String,
-    /// Zero for a topic that is only declared; `None` if the file does not say.
-    pub count: Option<u64>,
-}
-
 pub struct Message<'a> {
     pub topic: &'a str,
     /// When the recorder received it, which is not when it was captured.
     pub log_time_ns: u64,
+    /// It may need `inflate`.
     pub data: bytes::Bytes,
+}
+
+/// Which messages a storage file is to give. It may give more.
+struct Request<'a> {
+    topics: &'a [&'a str],
+    times_ns: std::ops::RangeInclusive<u64>,
+    /// In the file's order, and not by log time.
+    is_as_written: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -33,20 +41,26 @@ pub enum BagError {
     Io { path: PathBuf, cause: std::io::Error },
     #[error("{}: {cause}; if this is a damaged MCAP file, `mcap recover` may rescue it", path.display())]
     Mcap { path: PathBuf, cause: mcap::McapError },
-    #[error(
-        "{} holds no .mcap file. Give a rosbag2 folder or one .mcap file; convert SQLite or \
-         file-compressed bags with `ros2 bag convert`, and ROS 1 bags with `rosbags-convert`",
-        .0.display()
-    )]
-    NoMcap(PathBuf),
+    #[error("{}: {cause}; if this is a damaged rosbag2 database, the `.recover` command of `sqlite3` may rescue it", path.display())]
+    Sqlite { path: PathBuf, cause: rusqlite::Error },
+    #[error("{} cannot be unpacked into {}: {cause}; set TMPDIR to a folder with room for it", path.display(), std::env::temp_dir().display())]
+    NoRoom { path: PathBuf, cause: std::io::Error },
+    #[error("{0} is a ROS 1 bag; convert it with `rosbags-convert --src {0} --dst DIR`")]
+    Ros1(String),
+    #[error("{} holds no .mcap or .db3 file; give a rosbag2 folder, or one of its files", .0.display())]
+    NoStorage(PathBuf),
 }
 
 impl BagError {
-    fn io(path: &std::path::Path) -> impl Fn(std::io::Error) -> Self {
+    fn io(path: &Path) -> impl Fn(std::io::Error) -> Self {
         |cause| Self::Io { path: path.into(), cause }
     }
 
-    fn mcap(path: &std::path::Path) -> impl Fn(mcap::McapError) -> Self {
+    fn mcap(path: &Path) -> impl Fn(mcap::McapError) -> Self {
         |cause| Self::Mcap { path: path.into(), cause }
+    }
+
+    fn sqlite(path: &Path) -> impl Fn(rusqlite::Error) -> Self {
+        |cause| Self::Sqlite { path: path.into(), cause }
     }
 }

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, Mul};
 
 use nalgebra::{Isometry3, Point3};
+use serde::{Deserialize, Serialize};
 
 /// The colour camera's optical frame: x right, y down, z along the view.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,8 +16,9 @@ pub enum Machine {}
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ground {}
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Point<F>(Point3<f64>, PhantomData<F>);
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent, bound = "")]
+pub struct Point<F>(Point3<f64>, #[serde(skip)] PhantomData<F>);
 
 impl<F> Point<F> {
     pub fn new(x_m: f64, y_m: f64, z_m: f64) -> Self {
@@ -39,8 +41,9 @@ impl<F> Deref for Point<F> {
 }
 
 /// Takes points in `Src` to points in `To`. Name values `to_from_src`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Transform<To, Src>(Isometry3<f64>, PhantomData<(To, Src)>);
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent, bound = "")]
+pub struct Transform<To, Src>(Isometry3<f64>, #[serde(skip)] PhantomData<(To, Src)>);
 
 impl<To, Src> Transform<To, Src> {
     pub fn apply(&self, point: Point<Src>) -> Point<To> {

@@ -1,5 +1,7 @@
 //! One size from all the views of a head.
 
+use serde::{Deserialize, Serialize};
+
 use crate::sizing::Size;
 
 /// More views than this add nothing, and a machine standing still would gather them for ever.
@@ -10,7 +12,7 @@ const SHARED: f64 = 0.5;
 /// Views that disagree may all be off; this much of their scatter is added to the variance.
 const SCATTER_SHARE: f64 = 0.3;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Views {
     /// Most certain first.
     views: Vec<Size>,

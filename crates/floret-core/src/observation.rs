@@ -1,6 +1,7 @@
 //! What perception makes of one frame: small, and free of pixels.
 
 use nalgebra::{Point2, Vector3};
+use serde::{Deserialize, Serialize};
 
 use crate::detection::{Detection, PixelBox};
 use crate::image::Frame;
@@ -19,7 +20,7 @@ pub struct Guidance {
     pub is_sideways: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Observation {
     /// When the frame was exposed.
     pub stamp: Timestamp,
@@ -31,7 +32,7 @@ pub struct Observation {
     pub motion: Option<ImageMotion>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sighting {
     pub score: f32,
     pub class: String,

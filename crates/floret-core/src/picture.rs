@@ -1,6 +1,7 @@
 //! How well exposed and how sharp a picture is, from a sparse sample of it.
 
 use nalgebra::Vector2;
+use serde::{Deserialize, Serialize};
 
 use crate::detection::PixelBox;
 use crate::image::{ColorImage, Encoding};
@@ -12,7 +13,7 @@ const SPACINGS: [f32; 2] = [1.0 / 180.0, 1.0 / 20.0];
 const WHITE_LEVEL: f32 = 245.0;
 
 /// Levels run from 0 to 255.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Picture {
     pub mean_level: f32,
     pub white_fraction: f32,

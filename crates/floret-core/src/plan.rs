@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use nalgebra::Vector2;
+use serde::{Deserialize, Serialize};
 
 use crate::cutter::CutReport;
 use crate::frames::{Ground, Machine, Point};
@@ -28,7 +29,7 @@ pub struct HarvestPlan {
 }
 
 /// What has been learnt of the inputs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Status {
     /// Whether positions are in odometry's frame. If not, they are in `base_link` at the first frame.
     pub uses_odometry: bool,
@@ -66,7 +67,7 @@ impl HarvestPlan {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Target {
     pub head_id: u64,
     /// Counted from the one nearest the camera.
@@ -96,7 +97,7 @@ impl Target {
 }
 
 /// All that is known of a head.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Head {
     pub id: u64,
     pub crown: Point<Ground>,

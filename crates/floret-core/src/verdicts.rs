@@ -42,6 +42,7 @@ impl Course {
     }
 }
 
+#[derive(Clone, Default)]
 pub struct Judge {
     pub params: Params,
     pub mass: MassModel,

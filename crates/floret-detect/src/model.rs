@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use floret_core::params::Device;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::DetectError;
@@ -15,7 +15,7 @@ const STARTER_HALF: &[u8] = include_bytes!("../../../models/broccoli-half.onnx")
 const MAX_BYTES: u64 = 2 << 30;
 
 /// Which model ran, and where.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ModelInfo {
     pub name: String,
     pub sha256: String,

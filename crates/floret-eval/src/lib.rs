@@ -1,5 +1,6 @@
 //! Scores Floret's results against reference measurements.
 
+pub mod comparison;
 pub mod detection;
 pub mod harvest;
 pub mod mot;

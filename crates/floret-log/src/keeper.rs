@@ -10,6 +10,7 @@ use floret_core::engine::Core;
 use floret_core::params::{Params, Value};
 use floret_core::plan::{HarvestPlan, Head};
 use floret_core::time::Timestamp;
+use floret_core::tracking::View;
 use floret_pipeline::{ModelInfo, Perceived};
 use floret_report::{Gallery, HeadRow};
 use serde::Serialize;
@@ -95,6 +96,13 @@ impl HarvestLog {
         }
         self.writer.send(batch);
         self.gallery.keep_only(core.frames_of_interest().collect())
+    }
+
+    /// The picture of each live head of the row, with the view that it is from.
+    pub fn thumbnails(&self) -> impl Iterator<Item = (View, &[u8])> {
+        self.handed
+            .values()
+            .filter_map(|(head, thumbnail)| Some((head.best_view, thumbnail.as_deref()?)))
     }
 
     /// Gives the thread that writes the rest.

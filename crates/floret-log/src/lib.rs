@@ -1,9 +1,10 @@
-//! The harvest log: what was decided of each head, kept through a power cut.
+//! What the node keeps: the harvest log, one SQLite file of what was decided of each head, and incidents.
 //!
-//! It is one SQLite file. The node writes it from a thread of its own, so a slow or full disk
+//! Each is written from a thread of its own, so a slow or full disk
 //! never holds up the plan.
 
 mod export;
+mod incidents;
 mod keeper;
 mod store;
 mod writer;
@@ -11,6 +12,7 @@ mod writer;
 use std::path::PathBuf;
 
 pub use export::{Selection, export, parse_time};
+pub use incidents::Recorder;
 pub use jiff::Timestamp;
 pub use keeper::{HarvestLog, Setup};
 

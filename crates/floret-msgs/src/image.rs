@@ -69,11 +69,25 @@ pub fn decode_compressed(message: &Bytes) -> Result<Stamped<Compressed>, Message
     Ok(decoded.map(|(format, data)| Compressed { format, data: message.slice_ref(data) }))
 }
 
+pub fn encode_jpeg(stamp: Timestamp, frame_id: &str, jpeg: &[u8]) -> Result<Vec<u8>, MessageError> {
+    wire::encode(stamp, frame_id, ("jpeg", serde_bytes::Bytes::new(jpeg)))
+}
+
 pub fn encode_color(
     stamp: Timestamp,
     frame_id: &str,
     image: &ColorImage,
 ) -> Result<Vec<u8>, MessageError> {
+    // One eye of a pair side by side has the other between its rows, and its last row is short.
+    let rows = (0..image.size_px()[1] as usize).map(|y| image.row(y));
+    if image.step() > image.row(0).len() {
+        let packed = ColorImage::packed(
+            image.size_px(),
+            image.encoding(),
+            rows.collect::<Vec<_>>().concat(),
+        )?;
+        return encode_color(stamp, frame_id, &packed);
+    }
     wire::encode(stamp, frame_id, body(image, &COLOR_NAMES))
 }
 

@@ -6,6 +6,8 @@ mod camera_info;
 mod cutter;
 mod definitions;
 mod image;
+mod markers;
+mod plan;
 mod rvl;
 mod sensors;
 mod transforms;
@@ -16,10 +18,14 @@ pub use cutter::{decode_flag, decode_report, decode_run_id};
 pub use definitions::Schema;
 pub use image::{
     Color, Compressed, decode_color, decode_compressed, decode_depth, encode_color, encode_depth,
+    encode_jpeg,
 };
+pub use markers::{Ball, encode_markers};
+pub use plan::{encode_plan, ground_frame, is_plan};
 pub use rvl::decode_rvl;
-pub use sensors::{decode_odometry, decode_speed, encode_odometry};
+pub use sensors::{Position, decode_fix, decode_odometry, decode_speed, encode_odometry};
 pub use transforms::{FrameTree, Link, decode_transforms, encode_transforms, plain};
+pub use wire::{decode_blob, encode_blob};
 
 use floret_core::time::Timestamp;
 

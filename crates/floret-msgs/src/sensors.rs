@@ -1,4 +1,4 @@
-//! `nav_msgs/Odometry`, and a speed as a `std_msgs/Float64`.
+//! `nav_msgs/Odometry`, `sensor_msgs/NavSatFix`, and a speed as a `std_msgs/Float64`.
 
 use floret_core::motion::OdometrySample;
 use nalgebra::{Isometry3, Quaternion, UnitQuaternion};
@@ -21,6 +21,26 @@ pub fn decode_odometry(message: &[u8]) -> Result<Stamped<Link>, MessageError> {
     let odometry = wire::decode::<OdometryBody>(message)?;
     let pose = isometry(odometry.value.position, odometry.value.orientation)?;
     Ok(odometry.map(|body| Link { child: body.child_frame_id, pose }))
+}
+
+/// In degrees, on WGS 84.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Position {
+    pub latitude: f64,
+    pub longitude: f64,
+}
+
+/// `None` while the receiver has no fix.
+pub fn decode_fix(message: &[u8]) -> Result<Stamped<Option<Position>>, MessageError> {
+    Ok(wire::decode(message)?.map(
+        |(status, _service, latitude, longitude): (i8, u16, f64, f64)| {
+            let is_known = status >= 0
+                && latitude.abs() < 90.0
+                && longitude.abs() <= 180.0
+                && [latitude, longitude] != [0.0; 2];
+            is_known.then_some(Position { latitude, longitude })
+        },
+    ))
 }
 
 pub fn decode_speed(message: &[u8]) -> Result<f64, MessageError> {

@@ -37,3 +37,28 @@ pub(crate) fn depth(Compressed { format, data }: &Compressed) -> Result<DepthIma
         .map(|count| if count == 0 { f32::NAN } else { a / (f32::from(count) - b) });
     Ok(DepthImage::from_metres(size_px, depth_m)?)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The bytes of the length-prefixed field that follows `marker`, and `skipped` more, in a ROS 1 bag.
+    fn field(bag: &str, marker: &str, skipped: usize) -> Vec<u8> {
+        let bag =
+            std::fs::read(format!("{}/bags/{bag}", std::env::var("FLORET_TEST_DATA").unwrap()))
+                .unwrap();
+        let start = bag.windows(marker.len()).position(|bytes| bytes == marker.as_bytes()).unwrap();
+        let (length, rest) = bag[start + marker.len() + skipped..].split_first_chunk().unwrap();
+        rest[..u32::from_le_bytes(*length) as usize].to_vec()
+    }
+
+    #[test]
+    #[ignore = "needs FLORET_TEST_DATA"]
+    fn a_real_robots_compressed_depth_decodes_to_its_raw_image() {
+        let format = "16UC1; compressedDepth";
+        let data = field("ros1-spot-compressed-depth/compressedDepth.bag", format, 0).into();
+        let image = depth(&Compressed { format: format.into(), data }).unwrap();
+        assert_eq!(image.size_px(), [424, 240]);
+        assert!(image.data() == field("ros1-spot-raw/raw.bag", "16UC1", 5));
+    }
+}

@@ -1,4 +1,4 @@
-//! The sizes and rates that a run's images came at.
+//! The sizes and rates that a run's images came at, and the gaps in them.
 
 use std::fmt;
 
@@ -27,14 +27,39 @@ impl fmt::Display for Format {
     }
 }
 
+/// Where frames are missing.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Gaps {
+    pub count: usize,
+    pub lost_s: f64,
+    pub longest_s: f64,
+}
+
+impl Gaps {
+    /// Three frames at 30 fps, and more than one at 15.
+    const LEAST_S: f64 = 0.095;
+
+    /// A slow camera's own period is no gap.
+    fn add(&mut self, silence_s: f64, format: &Format) {
+        if format.frames > 1 && silence_s > Self::LEAST_S.max(1.5 / format.rate_hz) {
+            *self = Self {
+                count: self.count + 1,
+                lost_s: self.lost_s + silence_s,
+                longest_s: self.longest_s.max(silence_s),
+            };
+        }
+    }
+}
+
 #[derive(Default)]
-pub struct Formats(Vec<Format>);
+pub struct Formats(Vec<Format>, Gaps);
 
 impl Formats {
     pub fn add(&mut self, time_s: f64, size_px: [u32; 2]) {
         let has_room = self.0.len() < MOST_FORMATS;
         match self.0.last_mut() {
             Some(last) if last.size_px == size_px => {
+                self.1.add(time_s - last.end_s, last);
                 last.rate_hz = last.frames as f64 / (time_s - last.start_s).max(1e-3);
                 (last.end_s, last.frames) = (time_s, last.frames + 1);
             }
@@ -49,7 +74,7 @@ impl Formats {
         }
     }
 
-    pub fn finish(self) -> Vec<Format> {
-        self.0
+    pub fn finish(self) -> (Vec<Format>, Gaps) {
+        (self.0, self.1)
     }
 }

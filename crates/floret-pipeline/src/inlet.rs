@@ -9,7 +9,7 @@ use floret_core::image::{ColorImage, Depth, DepthImage, Frame, Unaligned};
 use floret_core::motion::OdometrySample;
 use floret_core::params::{CameraSource, Mount, Params, Reference};
 use floret_core::time::Timestamp;
-use floret_msgs::{Stamped, plain};
+use floret_msgs::{Position, Stamped, plain};
 
 use crate::lenses::Lenses;
 use crate::pairing::Pairing;
@@ -27,6 +27,8 @@ pub enum Event {
     /// A request to be armed, or not.
     Arm(bool),
     Report(CutReport),
+    /// Where the antenna was at that stamp.
+    Fix(Timestamp, Position),
 }
 
 /// What gives a colour image its depth.
@@ -91,6 +93,11 @@ impl Inlet {
             Message::TfStatic(links) => self.poses.fixed(&links)?,
             Message::Arm(armed) => return Ok(vec![Event::Arm(armed)]),
             Message::Report(report) => return Ok(vec![Event::Report(report)]),
+            Message::Gnss(fix) => {
+                return Ok(Vec::from_iter(
+                    fix.value.map(|position| Event::Fix(fix.stamp, position)),
+                ));
+            }
             Message::Plan(run_id) => return Ok(self.follow_run(run_id)),
         }
         // Images that are ahead of the first camera info wait for it.

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use floret_core::cutter::CutReport;
 use floret_core::image::{ColorImage, Depth, DepthImage, Frame};
 use floret_core::time::Timestamp;
-use floret_msgs::{CameraInfo, Color, Compressed, Link, Schema, Stamped};
+use floret_msgs::{CameraInfo, Color, Compressed, Link, Position, Schema, Stamped};
 
 use crate::compressed;
 use crate::topics::{Role, Source};
@@ -28,6 +28,7 @@ pub enum Message {
     Report(CutReport),
     /// A recorded plan's run id.
     Plan(u64),
+    Gnss(Stamped<Option<Position>>),
 }
 
 impl Message {
@@ -59,6 +60,7 @@ impl Message {
             Role::Speed => Self::Speed(floret_msgs::decode_speed(bytes)?),
             Role::Arm => Self::Arm(floret_msgs::decode_flag(bytes)?),
             Role::Report => Self::Report(floret_msgs::decode_report(bytes)?),
+            Role::Gnss => Self::Gnss(floret_msgs::decode_fix(bytes)?),
             Role::Plan => Self::Plan(floret_msgs::decode_run_id(bytes)?),
         })
     }
@@ -122,6 +124,14 @@ impl Message {
         }
     }
 
+    pub fn pixel_bytes(&self) -> usize {
+        match self {
+            Self::Color { image, .. } | Self::Right(image) => image.value.data().len(),
+            Self::Depth(image) => image.value.data().len(),
+            _ => 0,
+        }
+    }
+
     pub fn role(&self) -> Role {
         match self {
             Self::Color { .. } => Role::Color,
@@ -135,6 +145,7 @@ impl Message {
             Self::Arm(_) => Role::Arm,
             Self::Report(_) => Role::Report,
             Self::Plan(_) => Role::Plan,
+            Self::Gnss(_) => Role::Gnss,
         }
     }
 

@@ -14,6 +14,7 @@ use floret_vision::{Flow, Stereo};
 use crate::saved::Saved;
 use crate::settings;
 
+#[derive(Clone)]
 pub struct Perceived {
     pub frame: Frame,
     /// The part of it that was searched.

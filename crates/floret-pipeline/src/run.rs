@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use floret_core::engine::{Core, Input};
 use floret_core::health::{Arrival, Fault, FaultKind};
 use floret_core::image::Frame;
@@ -13,7 +13,7 @@ use floret_core::time::Timestamp;
 use floret_core::tracking::View;
 use serde::Serialize;
 
-use crate::formats::{Format, Formats};
+use crate::formats::{Format, Formats, Gaps};
 use crate::{Event, ModelInfo, Perceived, Perception, log_changes};
 
 /// A recorder's clock that is this far from the camera's is another clock, not a delay.
@@ -23,7 +23,9 @@ const USELESS: [FaultKind; 3] =
     [FaultKind::StampsWrong, FaultKind::FramesLate, FaultKind::MotionLost];
 
 pub struct Run {
-    perception: Perception,
+    /// `None` for an incident, whose frames the node measured.
+    perception: Option<Perception>,
+    model: Option<ModelInfo>,
     core: Core,
     /// The recording's clock at the first frame.
     started: Option<Timestamp>,
@@ -35,6 +37,7 @@ pub struct Run {
     plan: HarvestPlan,
     faults: Vec<(Fault, Timestamp)>,
     identified: Vec<(View, u64)>,
+    moment: Option<Moment>,
     frames: usize,
     formats: Formats,
     inference: Duration,
@@ -48,6 +51,7 @@ pub struct Outcome {
     pub last_heads: Vec<Head>,
     pub faults: Vec<FaultSpan>,
     pub formats: Vec<Format>,
+    pub gaps: Gaps,
     pub status: Status,
     pub speed: Speed,
     pub timing: Timing,
@@ -69,6 +73,20 @@ pub struct Speed {
     pub advised_m_per_s: f64,
 }
 
+/// How the run stood after one frame.
+#[derive(Clone, Copy, Debug)]
+pub struct Moment {
+    /// From the first frame.
+    pub time_s: f64,
+    pub speed_m_per_s: f64,
+    pub advised_m_per_s: f64,
+    pub sharpness: Option<f64>,
+    /// How old the frame was when it reached the core, by the recording's clock.
+    pub age_ms: f64,
+    /// What it took here. `None` for an incident.
+    pub frame_ms: Option<f64>,
+}
+
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Timing {
     /// The mean time in the network.
@@ -84,8 +102,16 @@ impl Run {
     pub fn new(params: &Params, mass: MassModel, perception: Perception) -> Self {
         let mut core = Core::new(params.clone(), mass);
         core.step(Timestamp::default(), Input::Arm(1));
+        let model = perception.model().cloned();
+        Self { perception: Some(perception), ..Self::resume(core, model) }
+    }
+
+    /// Goes on from where a node's core stood, with `apply`.
+    pub fn resume(core: Core, model: Option<ModelInfo>) -> Self {
         Self {
-            perception,
+            perception: None,
+            model,
+            moment: None,
             plan: core.plan(),
             core,
             started: None,
@@ -104,7 +130,7 @@ impl Run {
 
     /// `now` is when the event was recorded. A frame comes back with what was found in it.
     pub fn feed(&mut self, now: Timestamp, event: Event) -> Result<Option<Perceived>> {
-        self.identified.clear();
+        self.forget_last();
         if let (Event::Frame(frame), None) = (&event, self.clock_shift_s) {
             let ahead_s = frame.stamp.seconds_since(now);
             self.clock_shift_s = Some(if ahead_s.abs() > OTHER_CLOCK_S { ahead_s } else { 0.0 });
@@ -118,6 +144,7 @@ impl Run {
             Event::Odometry(sample) => Input::Odometry(sample),
             Event::Mount(mount) => Input::Mount(mount),
             Event::Report(report) => Input::Report(report),
+            Event::Fix(..) => return Ok(None),
             Event::Arm(false) => Input::Disarm,
             Event::Arm(true) if self.plan.run_id.is_some() => return Ok(None),
             Event::Arm(true) => {
@@ -134,14 +161,56 @@ impl Run {
         let since_s = now.seconds_since(*self.started.get_or_insert(now));
         self.formats.add(since_s, frame.color().size_px());
         self.advance(now, Input::Arrived(Arrival::Pair));
-        let perceived = self.perception.perceive(frame, self.core.guidance())?;
+        let perceived = self
+            .perception
+            .as_mut()
+            .context("an incident takes no frames")?
+            .perceive(frame, self.core.guidance())?;
         self.advance(now, Input::Observation(perceived.observation.clone()));
-        self.frames += 1;
-        self.speeds_m_per_s[0] += self.plan.speed_m_per_s;
-        self.speeds_m_per_s[1] += self.plan.advised_speed_m_per_s;
         self.inference += perceived.inference;
         self.processing += started.elapsed();
+        self.count_frame(now, Some(started.elapsed().as_secs_f64() * 1e3));
         Ok(perceived)
+    }
+
+    /// Gives the core exactly this, and nothing else.
+    pub fn apply(&mut self, now: Timestamp, input: Input) {
+        self.forget_last();
+        // A node on simulated time starts at zero.
+        self.started = self.started.or(Some(now).filter(|now| *now != Timestamp::default()));
+        let is_frame = matches!(input, Input::Observation(_));
+        self.advance(now, input);
+        if is_frame {
+            self.count_frame(now, None);
+        }
+    }
+
+    fn forget_last(&mut self) {
+        self.identified.clear();
+        self.moment = None;
+    }
+
+    fn count_frame(&mut self, now: Timestamp, frame_ms: Option<f64>) {
+        let HarvestPlan { speed_m_per_s, advised_speed_m_per_s: advised_m_per_s, status, .. } =
+            self.plan;
+        self.frames += 1;
+        self.speeds_m_per_s[0] += speed_m_per_s;
+        self.speeds_m_per_s[1] += advised_m_per_s;
+        let (time_s, age_ms) =
+            (now.seconds_since(self.started.unwrap_or(now)), status.frame_age_s * 1e3);
+        self.moment = Some(Moment {
+            time_s,
+            speed_m_per_s,
+            advised_m_per_s,
+            sharpness: status.sharpness,
+            age_ms,
+            frame_ms,
+        });
+    }
+
+    /// If the last event was a frame.
+    pub fn moment(&self) -> Option<Moment> {
+        self.moment
     }
 
     pub fn plan(&self) -> &HarvestPlan {
@@ -158,7 +227,7 @@ impl Run {
     }
 
     pub fn finish(self) -> Result<Outcome> {
-        self.perception.check_finished()?;
+        self.perception.iter().try_for_each(Perception::check_finished)?;
         let status = self.plan.status;
         // With nothing to show, the fault that lasted longest is the reason.
         let lasted_s = |(fault, end): &&(Fault, Timestamp)| end.seconds_since(fault.since);
@@ -167,7 +236,7 @@ impl Run {
         let is_useless = status.frames_rejected > self.frames as u64 / 2
             || (status.frames_placed <= 1 && self.frames >= 20);
         ensure!(
-            !is_useless,
+            !is_useless || self.perception.is_none(),
             worst.map_or(FaultKind::StampsWrong, |(fault, _)| fault.kind).remedy()
         );
         let started = self.started.unwrap_or_default();
@@ -180,10 +249,12 @@ impl Run {
         let mean_ms = |total: Duration| total.as_secs_f64() * 1e3 / self.frames.max(1) as f64;
         let [driven_m_per_s, advised_m_per_s] =
             self.speeds_m_per_s.map(|sum| sum / self.frames.max(1) as f64);
+        let (formats, gaps) = self.formats.finish();
         Ok(Outcome {
             frames: self.frames,
             faults: spans.collect(),
-            formats: self.formats.finish(),
+            formats,
+            gaps,
             status,
             speed: Speed { driven_m_per_s, advised_m_per_s },
             timing: Timing {
@@ -191,7 +262,7 @@ impl Run {
                 frame_ms: mean_ms(self.processing),
                 wall_s: self.began.elapsed().as_secs_f64(),
             },
-            model: self.perception.model().cloned(),
+            model: self.model,
             last_heads: self.core.finish(),
         })
     }

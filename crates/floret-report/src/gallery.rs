@@ -13,6 +13,7 @@ use floret_vision::Sketch;
 /// A best view is usually bettered within this many more, so drawing it sooner would be wasted.
 const UNDRAWN_FRAMES: usize = 4;
 const THUMBNAIL_PX: u32 = 160;
+const THUMBNAIL_QUALITY: i32 = 75;
 const PICTURE_PX: u32 = 1280;
 const WHITE: [u8; 3] = [255, 255, 255];
 
@@ -76,7 +77,10 @@ impl Gallery {
             annotate(&mut picture, detection, measurement)?;
             anyhow::Ok(picture)
         });
-        Ok(Portrait { thumbnail: thumbnail.to_jpeg()?, picture: picture.transpose()? })
+        Ok(Portrait {
+            thumbnail: thumbnail.to_jpeg_of(THUMBNAIL_QUALITY)?,
+            picture: picture.transpose()?,
+        })
     }
 }
 

@@ -1,38 +1,95 @@
 //! `report.html`: one file that needs no network.
+//!
+//! Each head's details are an inert element, which the page reads only when it shows that head. They
+//! wait on disk until the end, so a long run takes no more memory than a short one.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, Write};
+use std::path::Path;
 
 use anyhow::Result;
 use base64::prelude::*;
+use floret_core::params::Params;
 use minijinja::value::Serde;
 use minijinja::{Environment, context};
+use serde_json::json;
 
-use crate::{HeadRow, Summary};
+use crate::timeline::Timeline;
+use crate::{HeadRow, Summary, reasons};
 
-pub fn render(
-    summary: &Summary,
-    rows: &[HeadRow],
-    thumbnails: &[Option<Vec<u8>>],
-) -> Result<String> {
-    let mut templates = Environment::new();
-    // The name's ending turns on HTML escaping.
-    templates.add_template("report.html", include_str!("report.html"))?;
-    // The map runs from the first head to the last, whichever way the row lies in the ground frame.
-    let ends = rows.first().zip(rows.last());
-    let (sin, cos) = ends
-        .map_or(0.0, |(first, last)| (last.y_m - first.y_m).atan2(last.x_m - first.x_m))
-        .sin_cos();
-    let heads = rows.iter().zip(thumbnails).map(|(row, thumbnail)| {
-        let (dx_m, dy_m) = (row.x_m - rows[0].x_m, row.y_m - rows[0].y_m);
-        context! {
-            row => Serde(row),
-            verdict => row.verdict(),
-            size => row.size.describe().replace("+/-", "±"),
-            along_m => dx_m * cos + dy_m * sin,
-            left_m => dy_m * cos - dx_m * sin,
-            thumbnail => thumbnail.as_ref().map(|jpeg| minijinja::Value::from_safe_string(BASE64_STANDARD.encode(jpeg))),
-        }
-    });
-    let remedies = summary.faults.iter().map(|fault| fault.kind.remedy()).collect::<Vec<_>>();
-    let values =
-        context! { summary => Serde(summary), heads => heads.collect::<Vec<_>>(), remedies };
-    Ok(templates.get_template("report.html")?.render(values)?)
+/// The rest are only counted, and shaded in the charts.
+const MOST_LISTED_FAULTS: usize = 200;
+
+pub struct Page {
+    details: BufWriter<File>,
+}
+
+impl Page {
+    pub fn new(scratch: &Path) -> Result<Self> {
+        Ok(Self { details: BufWriter::new(tempfile::tempfile_in(scratch)?) })
+    }
+
+    pub fn add(
+        &mut self,
+        row: &HeadRow,
+        params: &Params,
+        history_mm: Vec<[f64; 2]>,
+        jpeg: Option<Vec<u8>>,
+    ) -> Result<()> {
+        let details = json!({
+            "verdict": row.verdict(),
+            "reason": reasons::explain(row, params),
+            "size": row.size.describe().replace("+/-", "±"),
+            "views": row.views,
+            "visible": row.size.visible_fraction,
+            "seen_s": row.first_seen_s,
+            "history_mm": history_mm,
+            "picture": jpeg.map(|jpeg| format!("data:image/jpeg;base64,{}", BASE64_STANDARD.encode(jpeg))),
+        });
+        Ok(write_data(&mut self.details, &format!("details-{}", row.id), &details)?)
+    }
+
+    pub fn write(
+        self,
+        path: &Path,
+        summary: &Summary,
+        rows: &[HeadRow],
+        timeline: &Timeline,
+    ) -> Result<()> {
+        let mut templates = Environment::new();
+        // The name's ending turns on HTML escaping.
+        templates.add_template("report.html", include_str!("report.html"))?;
+        let remedies: Vec<_> = summary
+            .faults
+            .iter()
+            .take(MOST_LISTED_FAULTS)
+            .map(|fault| fault.kind.remedy())
+            .collect();
+        let mut file = BufWriter::new(File::create(path)?);
+        file.write_all(
+            templates
+                .get_template("report.html")?
+                .render(context! { summary => Serde(summary), remedies })?
+                .as_bytes(),
+        )?;
+
+        let heads: Vec<_> = rows
+            .iter()
+            .map(|row| (row.id, row.x_m, row.y_m, row.size.diameter_mm, row.decision))
+            .collect();
+        let band_mm = ["grade.min_diameter_mm", "grade.max_diameter_mm"]
+            .map(|name| summary.parameters.get(name));
+        write_data(&mut file, "run", &(heads, band_mm, timeline.rounded(), &summary.faults))?;
+        let mut details = self.details.into_inner()?;
+        details.rewind()?;
+        io::copy(&mut details, &mut file)?;
+        writeln!(file, "<script>\n{}</script>\n</html>", include_str!("report.js"))?;
+        Ok(file.flush()?)
+    }
+}
+
+/// With no `<` left in it, no name can end the element.
+fn write_data(file: &mut impl Write, id: &str, data: &impl serde::Serialize) -> io::Result<()> {
+    let json = serde_json::to_string(data)?.replace('<', "\\u003c");
+    writeln!(file, r#"<script type="application/json" id="{id}">{json}</script>"#)
 }

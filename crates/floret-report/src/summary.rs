@@ -6,7 +6,7 @@ use floret_core::grading::Decision;
 use floret_core::mass::MassModel;
 use floret_core::params::{Params, Value};
 use floret_core::plan::Status;
-use floret_pipeline::{FaultSpan, Format, ModelInfo, Outcome, Speed, Timing};
+use floret_pipeline::{FaultSpan, Format, Gaps, ModelInfo, Outcome, Speed, Timing};
 use serde::Serialize;
 
 use crate::rows::{HeadRow, rounded};
@@ -29,11 +29,12 @@ pub struct Summary {
     by_grade: BTreeMap<String, Total>,
     pub faults: Vec<FaultSpan>,
     pub image_formats: Vec<Format>,
+    pub gaps: Gaps,
     unusable_messages: usize,
     pub status: Status,
     pub speed: Speed,
     pub timing: Timing,
-    parameters: BTreeMap<&'static str, Value>,
+    pub(crate) parameters: BTreeMap<&'static str, Value>,
     /// `None` if saved detections were used.
     model: Option<ModelInfo>,
     mass_model: String,
@@ -48,6 +49,11 @@ struct Total {
 }
 
 impl Summary {
+    /// Whether neither a parameter nor TF said where the camera is.
+    pub fn assumes_mount(&self) -> bool {
+        self.parameters.get("mount.height_m") == Some(&Value::Unset)
+    }
+
     pub(crate) fn new(
         source: String,
         unusable_messages: usize,
@@ -74,6 +80,7 @@ impl Summary {
             by_grade: totals(rows, |row| row.grade.clone()),
             faults: outcome.faults,
             image_formats: outcome.formats,
+            gaps: outcome.gaps,
             unusable_messages,
             status: outcome.status,
             speed: outcome.speed,

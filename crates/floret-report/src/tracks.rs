@@ -11,7 +11,7 @@ use floret_core::time::Timestamp;
 use floret_core::tracking::View;
 
 /// A head gets its id within this many frames of its first sighting.
-const REMEMBERED_FRAMES: usize = 256;
+pub(crate) const REMEMBERED_FRAMES: usize = 256;
 
 pub struct TracksFile {
     file: BufWriter<File>,

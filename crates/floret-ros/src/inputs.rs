@@ -128,12 +128,7 @@ impl Subscriber {
         );
         // What is missing is listened for all the same, since ROS may have remapped its name.
         let missing = selection.missing.iter().map(|(source, _)| source);
-        let wanted: Vec<&Source> = selection
-            .sources
-            .iter()
-            .chain(missing)
-            .filter(|source| source.role != Role::Plan)
-            .collect();
+        let wanted: Vec<&Source> = selection.sources.iter().chain(missing).collect();
         // A line that is heard under a name that nobody publishes has been remapped, and stays.
         let is_remapped =
             |line: &Line| line.is_heard() && !publishers.contains_key(&line.source.topic);

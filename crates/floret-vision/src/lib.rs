@@ -16,7 +16,7 @@ pub use flow::Flow;
 pub use patch::{Found, Texture};
 pub use sketch::Sketch;
 pub use stereo::Stereo;
-pub use video::Video;
+pub use video::{Video, VideoFile};
 
 #[derive(Debug, thiserror::Error)]
 pub enum VisionError {
@@ -32,6 +32,10 @@ pub enum VisionError {
         "it cannot be opened as a camera; check the cable, that no other program has it, and that you are in the `video` group"
     )]
     NoWebcam,
+    #[error(
+        "this OpenCV cannot write H.264; use one with FFmpeg, or ask for --mcap in place of --video"
+    )]
+    NoEncoder,
     #[error(
         "it refuses camera.exposure_ms or camera.gain; leave them out, or set them with `v4l2-ctl`"
     )]

@@ -13,7 +13,7 @@ type Rgb = [u8; 3];
 /// Positions are in the source picture's pixels, whatever part of it was copied at whatever size.
 #[derive(Clone)]
 pub struct Sketch {
-    bgr: Mat,
+    pub(crate) bgr: Mat,
     origin_px: [f32; 2],
     scale: f32,
 }
@@ -59,9 +59,39 @@ impl Sketch {
         Ok(imgproc::put_text(&mut self.bgr, text, at, font, 0.7, scalar(color), 2, LINE_AA, false)?)
     }
 
+    /// Small text on a dark ground, with its lower left corner there, but kept inside the picture.
+    pub fn label(&mut self, text: &str, at_px: [f32; 2], color: Rgb) -> Result<(), VisionError> {
+        let (font, mut below) = (FONT_HERSHEY_SIMPLEX, 0);
+        let (size, wanted) =
+            (imgproc::get_text_size(text, font, 0.55, 1, &mut below)?, self.place(at_px));
+        let at = Point::new(
+            wanted.x.min(self.bgr.cols() - size.width).max(0),
+            wanted.y.min(self.bgr.rows() - below).max(54),
+        );
+        let ground =
+            Rect::new(at.x - 2, at.y - size.height - 3, size.width + 4, size.height + below + 4);
+        imgproc::rectangle(&mut self.bgr, ground, Scalar::all(20.0), FILLED, LINE_8, 0)?;
+        Ok(imgproc::put_text(
+            &mut self.bgr,
+            text,
+            at,
+            font,
+            0.55,
+            scalar(color),
+            1,
+            LINE_AA,
+            false,
+        )?)
+    }
+
     pub fn to_jpeg(&self) -> Result<Vec<u8>, VisionError> {
+        self.to_jpeg_of(90)
+    }
+
+    /// `quality` is from 1 to 100.
+    pub fn to_jpeg_of(&self, quality: i32) -> Result<Vec<u8>, VisionError> {
         let mut file = Vector::new();
-        let quality = Vector::from_slice(&[opencv::imgcodecs::IMWRITE_JPEG_QUALITY, 90]);
+        let quality = Vector::from_slice(&[opencv::imgcodecs::IMWRITE_JPEG_QUALITY, quality]);
         opencv::imgcodecs::imencode(".jpg", &self.bgr, &mut file, &quality)?;
         Ok(file.into())
     }

@@ -1,14 +1,15 @@
-//! The frames of a video file or a webcam.
+//! The frames of a video file or a webcam, and writing a video.
 
 use std::path::Path;
 
 use floret_core::image::ColorImage;
 use floret_core::params::Camera;
-use opencv::core::Mat;
+use opencv::core::{Mat, Size};
+use opencv::imgproc;
 use opencv::prelude::*;
 use opencv::videoio::{self, CAP_PROP_FRAME_COUNT, VideoCapture, VideoWriter};
 
-use crate::{VisionError, pixels};
+use crate::{Sketch, VisionError, pixels};
 
 pub struct Video(VideoCapture);
 
@@ -62,5 +63,29 @@ impl Video {
     pub fn next_frame(&mut self) -> Result<Option<ColorImage>, VisionError> {
         let mut bgr = Mat::default();
         self.0.read(&mut bgr)?.then(|| pixels::from_bgr(&bgr)).transpose()
+    }
+}
+
+/// An H.264 file, of the size of its first picture.
+pub struct VideoFile(VideoWriter, Size);
+
+impl VideoFile {
+    pub fn create(path: &Path, first: &Sketch, rate_hz: f64) -> Result<Self, VisionError> {
+        // The codec halves both sides for its colour.
+        let size = Size::new((first.bgr.cols() & !1).max(2), (first.bgr.rows() & !1).max(2));
+        let code = VideoWriter::fourcc('a', 'v', 'c', '1')?;
+        let writer =
+            VideoWriter::new_with_backend(path, videoio::CAP_FFMPEG, code, rate_hz, size, true)?;
+        if writer.is_opened()? { Ok(Self(writer, size)) } else { Err(VisionError::NoEncoder) }
+    }
+
+    pub fn add(&mut self, picture: &Sketch) -> Result<(), VisionError> {
+        let mut fitted = Mat::default();
+        imgproc::resize_def(&picture.bgr, &mut fitted, self.1)?;
+        Ok(self.0.write(&fitted)?)
+    }
+
+    pub fn finish(mut self) -> Result<(), VisionError> {
+        Ok(self.0.release()?)
     }
 }

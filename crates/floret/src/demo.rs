@@ -7,7 +7,7 @@ use anyhow::Result;
 use floret_core::params::Params;
 use floret_eval::row::match_heads;
 use floret_pipeline::{Event, Perception};
-use floret_report::{HeadRow, ReportedRun};
+use floret_report::{Extras, HeadRow, ReportedRun};
 use floret_sim::{Reading, TrueHead};
 
 use crate::options::{ParamOptions, progress};
@@ -31,7 +31,12 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
     // Quick enough for 3 km/h, so that the table shows the grading.
     rig.cutter.cycle_s = 0.1;
     let params = arguments.params.over(rig)?;
-    let mut run = ReportedRun::new(&arguments.out, &params, Perception::new(&params)?, true)?;
+    let mut run = ReportedRun::new(
+        &arguments.out,
+        &params,
+        Perception::new(&params)?,
+        Extras { pictures: true, ..Extras::default() },
+    )?;
     let bar = progress(Some(simulation.frame_count() as u64));
     for reading in simulation.readings() {
         match reading? {

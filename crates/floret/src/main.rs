@@ -3,17 +3,20 @@
 //! Results go to standard output, and progress and logs to standard error.
 
 mod calibrate;
+mod compare;
 mod dataset;
 mod demo;
 mod detect;
 mod doctor;
 mod eval;
+mod info;
 mod log;
 mod mass;
 mod measure;
 mod options;
 mod replay;
 mod simulate;
+mod sweep;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -31,6 +34,12 @@ enum Command {
     Simulate(simulate::Arguments),
     /// Run a bag, a video or a folder of pictures through the pipeline
     Replay(replay::Arguments),
+    /// List a bag's topics, and which of them a replay would use
+    Info(info::Arguments),
+    /// Replay a recording with each of several values of one parameter
+    Sweep(sweep::Arguments),
+    /// Compare two runs, head by head
+    Compare(compare::Arguments),
     /// Look heads up in the node's harvest log
     Log(log::Arguments),
     /// Find heads in pictures
@@ -63,6 +72,9 @@ fn main() -> ExitCode {
         Command::Demo(arguments) => demo::run(arguments, out),
         Command::Simulate(arguments) => simulate::run(arguments, out),
         Command::Replay(arguments) => replay::run(arguments, out),
+        Command::Info(arguments) => info::run(arguments, out),
+        Command::Sweep(arguments) => sweep::run(arguments, out),
+        Command::Compare(arguments) => compare::run(arguments, out),
         Command::Log(arguments) => log::run(arguments, out),
         Command::Detect(arguments) => detect::run(arguments, out),
         Command::Measure(arguments) => measure::run(arguments, out),

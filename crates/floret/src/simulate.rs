@@ -1,6 +1,5 @@
 //! `floret simulate`.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
@@ -146,19 +145,13 @@ fn topic(role: Role, delivery: Delivery) -> String {
 }
 
 fn write_bag(simulation: &Simulation, clock_offset_s: f64, staging: &Staging) -> Result<()> {
-    let (mut bag, mut channels) = (BagWriter::create(&staging.path(""))?, BTreeMap::new());
+    let (mut bag, mut has_link) = (BagWriter::create(&staging.path(""))?, false);
     let mut write = |role: Role, when: Timestamp, message: Vec<u8>| {
-        let channel = match channels.get(&role) {
-            Some(_) if role == Role::TfStatic => return anyhow::Ok(()),
-            Some(channel) => *channel,
-            None => {
-                let (name, schema) =
-                    (topic(role, simulation.scenario().delivery), role.schemas()[0]);
-                bag.add_topic(&name, schema.name(), &schema.definition().unwrap_or_default())?
-            }
-        };
-        channels.insert(role, channel);
-        Ok(bag.write(channel, when.nanos() as u64, &message)?)
+        if role == Role::TfStatic && std::mem::replace(&mut has_link, true) {
+            return Ok(());
+        }
+        let name = topic(role, simulation.scenario().delivery);
+        bag.write(&name, || role.schemas()[0].definition(), when.nanos() as u64, &message)
     };
     let mut views = BufWriter::new(File::create(staging.path("truth.jsonl"))?);
     let mut tracks = TracksFile::create(&staging.path("truth_tracks.txt"))?;

@@ -1,5 +1,7 @@
 //! How fast to drive.
 
+use serde::{Deserialize, Serialize};
+
 use crate::grading::Decision;
 use crate::params::Cutter;
 use crate::time::Timestamp;
@@ -18,7 +20,7 @@ const USUAL_DOUBT: f64 = 0.15;
 const RISE_M_PER_S2: f64 = 0.02;
 const FALL_M_PER_S2: f64 = 0.15;
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Advisor {
     /// Decaying sums.
     ripe_heads: f64,

@@ -4,6 +4,8 @@ mod advice;
 mod reports;
 mod schedule;
 
+use serde::{Deserialize, Serialize};
+
 use self::advice::Advisor;
 use self::reports::Reports;
 pub use self::reports::{CutReport, Outcome};
@@ -23,7 +25,7 @@ const REPORT_GRACE_S: f64 = 1.0;
 const ADVICE_PERIOD_S: f64 = 0.1;
 
 /// What is to become of a head, if it is ripe.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) enum Fate {
     /// Its views are still coming.
     #[default]
@@ -33,7 +35,7 @@ pub(crate) enum Fate {
     Committed(Box<Commitment>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Commitment {
     pub target: Target,
     /// Later views move the track, but not this.
@@ -75,7 +77,7 @@ impl Fate {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Dispatcher {
     pub reports: Reports,
     pub advisor: Advisor,

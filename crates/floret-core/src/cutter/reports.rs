@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::time::Timestamp;
 
@@ -10,7 +10,9 @@ use crate::time::Timestamp;
 const ACKNOWLEDGE_S: f64 = 1.0;
 const MOST_ACKNOWLEDGED: usize = 64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::FromRepr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::FromRepr, Deserialize,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[repr(u8)]
@@ -22,14 +24,14 @@ pub enum Outcome {
     Refused = 3,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CutReport {
     pub run_id: u64,
     pub head_id: u64,
     pub outcome: Outcome,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Reports {
     recent: VecDeque<(Timestamp, CutReport)>,
     /// When one last came that was not a repeat.

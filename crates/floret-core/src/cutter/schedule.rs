@@ -6,13 +6,14 @@
 use nalgebra::Vector2;
 use pathfinding::kuhn_munkres::kuhn_munkres;
 use pathfinding::matrix::Matrix;
+use serde::{Deserialize, Serialize};
 
 use crate::params::Cutter;
 
 /// As a share of the cycle.
 const COMFORTABLE_SLACK: f64 = 0.3;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
     /// To the first arm.
     pub to_go_m: f64,

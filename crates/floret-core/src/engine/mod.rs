@@ -2,9 +2,11 @@
 
 mod sensing;
 
+use serde::{Deserialize, Serialize};
+
 use self::sensing::Sensing;
 use crate::cutter::{CutReport, Dispatcher};
-use crate::frames::Point;
+use crate::frames::{Ground, Machine, Point, Transform};
 use crate::grading::Decision;
 use crate::health::{Arrival, FaultKind, Reaction};
 use crate::mass::MassModel;
@@ -19,7 +21,7 @@ use crate::verdicts::{Course, Judge};
 /// A head is remembered this far beyond the last arm, in case the machine backs up.
 const MEMORY_M: f64 = 3.0;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Input {
     /// Lets a silence be blamed on the camera, on depth, or on the detector.
     Arrived(Arrival),
@@ -37,7 +39,10 @@ pub enum Input {
     Tick,
 }
 
+/// Saved, it is all that it has learnt. It must then be `retuned`.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Core {
+    #[serde(skip)]
     judge: Judge,
     now: Timestamp,
     run_id: Option<u64>,
@@ -59,6 +64,25 @@ impl Core {
             finished: Vec::new(),
             judge: Judge { params, mass },
         }
+    }
+
+    pub fn retuned(mut self, params: Params, mass: MassModel) -> Self {
+        self.sensing.tracker.settings = params.tracking.clone();
+        Self { judge: Judge { params, mass }, ..self }
+    }
+
+    /// With the mount that TF gave, if it did.
+    pub fn params(&self) -> &Params {
+        &self.judge.params
+    }
+
+    /// The machine's newest pose, in the frame that heads are reported in, and when that was.
+    pub fn pose(&self) -> Option<(Timestamp, Transform<Ground, Machine>)> {
+        let course = self.sensing.course(true)?;
+        Some((
+            self.now.plus_seconds(-course.fix_age_s),
+            course.odom_from_ground * course.fix.ground_from_machine,
+        ))
     }
 
     /// Makes it a fault if no reports come. Without this, that begins with the first report.
@@ -123,12 +147,8 @@ impl Core {
     pub fn guidance(&self) -> Guidance {
         Guidance {
             has_odometry: self.sensing.has_odometry(),
-            is_sideways: self.mount().is_sideways(),
+            is_sideways: self.params().mount.is_sideways(),
         }
-    }
-
-    pub fn mount(&self) -> &Mount {
-        &self.judge.params.mount
     }
 
     /// The detections that the last step gave a head's id to.

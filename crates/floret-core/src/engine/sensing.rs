@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use crate::frames::{Ground, Transform};
 use crate::grading::Decision;
 use crate::health::{FaultKind, Health, Intake, SILENCE_S, Sight};
@@ -38,12 +40,14 @@ fn typical_range_m(mount: &Mount) -> f64 {
 }
 
 /// An observation that has no pose yet.
+#[derive(Clone, Serialize, Deserialize)]
 struct Waiting {
     arrived: Timestamp,
     follows_rejection: bool,
     observation: Observation,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Sensing {
     pub health: Health,
     pub intake: Intake,

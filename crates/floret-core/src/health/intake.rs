@@ -1,5 +1,7 @@
 //! Where frames are being lost: before they arrive, for want of depth, or for want of time.
 
+use serde::{Deserialize, Serialize};
+
 use super::{FaultKind, Health, SILENCE_S};
 use crate::time::Timestamp;
 
@@ -8,14 +10,14 @@ const LEAST_SHARE: f64 = 0.6;
 const MEMORY_FRAMES: f64 = 20.0;
 
 /// How far a frame has come on its way to being an observation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Arrival {
     Color,
     /// With its depth and camera info, and so ready to be measured.
     Pair,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Stage {
     total: u64,
     last: Timestamp,
@@ -40,7 +42,7 @@ impl Stage {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Intake {
     colors: Stage,
     pairs: Stage,

@@ -1,6 +1,6 @@
 //! Each fault's name, remedy and reaction.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The order gives the Modbus bridge its bits, so new kinds go last.
 #[derive(
@@ -14,6 +14,7 @@ use serde::Serialize;
     strum::EnumString,
     strum::EnumIter,
     strum::EnumCount,
+    Deserialize,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

@@ -4,6 +4,7 @@ mod intake;
 mod kinds;
 mod sight;
 
+use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
 pub use self::intake::Arrival;
@@ -25,14 +26,14 @@ pub struct Fault {
     pub since: Timestamp,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Symptom {
     since: Timestamp,
     ends: Option<Timestamp>,
 }
 
 /// Since when each thing has been wrong, by the clock that the core is given.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Health([Option<Symptom>; <FaultKind as strum::EnumCount>::COUNT]);
 
 impl Health {

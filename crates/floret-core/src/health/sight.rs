@@ -1,5 +1,7 @@
 //! Whether a picture is fit to measure heads in.
 
+use serde::{Deserialize, Serialize};
+
 use super::{FaultKind, Health, LASTING_S};
 use crate::observation::Observation;
 use crate::picture::Picture;
@@ -20,7 +22,7 @@ const SOFT_MEMORY_S: f64 = 3.0;
 const KINDS: [FaultKind; 4] =
     [FaultKind::TooDark, FaultKind::WashedOut, FaultKind::LensCovered, FaultKind::Blurred];
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Sight {
     /// The mean logarithm of sharpness, and the distance that it rests on.
     norm: f64,

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use super::odometry::{PoseAt, PoseHistory};
 use crate::time::Timestamp;
 
@@ -24,7 +26,7 @@ const OFFSET_STEPS: usize = 40;
 /// How much better another offset must fit before it is believed. Slip and shake give less.
 const OFFSET_EVIDENCE_M2: f64 = 6e-4;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Verdict {
     Agreed,
     Disputed,
@@ -33,7 +35,7 @@ pub enum Verdict {
 }
 
 /// Forward distances between two frames.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Stretch {
     from: Timestamp,
     to: Timestamp,
@@ -41,7 +43,7 @@ struct Stretch {
     wheels_m: f64,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Agreement {
     pub verdict: Verdict,
     /// Added to a frame's stamp to get odometry's time.
@@ -57,7 +59,7 @@ pub(crate) struct Agreement {
     /// Decaying sums of distance, by the pictures and by the wheels.
     sums_m: [f64; 2],
     /// A decaying sum of squared misfits for each offset.
-    misfits_m2: [f64; 2 * OFFSET_STEPS + 1],
+    misfits_m2: Vec<f64>,
 }
 
 impl Agreement {
@@ -73,7 +75,7 @@ impl Agreement {
             streak: 0,
             // As if they had agreed for a short way, so that the first stretch is not all.
             sums_m: [0.2 * stated_scale, 0.2],
-            misfits_m2: [0.0; 2 * OFFSET_STEPS + 1],
+            misfits_m2: vec![0.0; 2 * OFFSET_STEPS + 1],
         }
     }
 

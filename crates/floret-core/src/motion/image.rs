@@ -1,6 +1,7 @@
 //! The camera's motion between two frames, from points that were followed from one to the other.
 
 use nalgebra::{Isometry3, Matrix6, Point3, Vector2, Vector3, Vector6};
+use serde::{Deserialize, Serialize};
 
 use crate::frames::{Camera, Transform};
 use crate::statistics::median;
@@ -13,7 +14,7 @@ const TOLERANCE_RAD: f64 = 0.004;
 /// Depth's error, in inverse metres, where it is the same at every range.
 const NEARNESS_SD_PER_M: f64 = 0.012;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ImageMotion {
     /// The stamp of an earlier frame.
     pub since: Timestamp,

@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 
 use nalgebra::{Vector2, Vector3};
+use serde::{Deserialize, Serialize};
 
 use super::Fix;
 use crate::time::Timestamp;
@@ -22,14 +23,14 @@ const LEG_M: f64 = 0.05;
 const LEGS: usize = 4;
 
 /// What the pictures show and the wheels do not, in the machine's frame.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Discrepancy {
     pub turn_rad: Vector3<f64>,
     /// x is the pictures' whole forward distance.
     pub travel_m: Vector3<f64>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct MountWatch {
     /// The pictures' reference frame, and what had gathered since it by the last look.
     last: Option<(Timestamp, Discrepancy)>,

@@ -13,6 +13,7 @@ mod stamps;
 use std::collections::VecDeque;
 
 use nalgebra::{Isometry3, Point3, Translation3, UnitQuaternion, Vector3};
+use serde::{Deserialize, Serialize};
 
 use self::agreement::Agreement;
 pub use self::agreement::Verdict;
@@ -37,7 +38,7 @@ const REMEMBERED_FIXES: usize = 32;
 const SPEED_WINDOW_S: f64 = 0.25;
 
 /// The machine at one instant.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Fix {
     /// By the camera's clock.
     pub stamp: Timestamp,
@@ -73,7 +74,7 @@ impl Fix {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Navigator {
     odometry: PoseHistory,
     /// One for each recent frame, oldest first.

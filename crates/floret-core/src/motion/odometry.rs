@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use nalgebra::Vector3;
+use serde::{Deserialize, Serialize};
 
 use crate::frames::{Ground, Machine, Transform};
 use crate::time::Timestamp;
@@ -20,7 +21,7 @@ const SWERVE_M_PER_S: f64 = 0.4;
 /// Several times any harvester's speed, for when its course is not known yet.
 const TOP_SPEED_M_PER_S: f64 = 5.0;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OdometrySample {
     pub stamp: Timestamp,
     pub ground_from_machine: Transform<Ground, Machine>,
@@ -34,7 +35,7 @@ pub(crate) enum PoseAt {
     Never,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Continuity {
     Smooth,
     Jumped,
@@ -42,7 +43,7 @@ pub(crate) enum Continuity {
     Restarted,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct PoseHistory {
     samples: VecDeque<OdometrySample>,
 }

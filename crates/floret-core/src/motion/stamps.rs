@@ -1,5 +1,7 @@
 //! Keeps frames and poses with impossible stamps out of the tracker.
 
+use serde::{Deserialize, Serialize};
+
 use crate::time::Timestamp;
 
 /// A stamp may run ahead of the arrival clock by this much, as after frames that came late.
@@ -18,7 +20,7 @@ pub enum Admission {
 /// A frame's stamp, and when it arrived.
 type Mark = (Timestamp, Timestamp);
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StampGate {
     accepted: Option<Mark>,
     /// The last frame that was rejected, and how many in a row have followed on from each other.

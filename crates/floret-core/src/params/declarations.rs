@@ -14,7 +14,7 @@ macro_rules! parameters {
         pub struct Params { $(pub $group: $Group,)* }
 
         $(
-            #[derive(Clone, Debug, PartialEq)]
+            #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
             pub struct $Group { $($(#[doc = $doc])+ pub $name: $type,)* }
         )*
 
@@ -49,6 +49,8 @@ parameters! {
         odometry: String = "/odom".into();
         /// A `std_msgs/Float64` of the forward speed in metres a second.
         speed: String = "/speed".into();
+        /// A `sensor_msgs/NavSatFix`, for a replay's map of the heads left standing.
+        gnss: String = "/fix".into();
         /// Where replay, the Modbus bridge and the simulator find the node's `plan`, `arm` and `report`.
         node: String = "/floret".into();
         /// Subscribe to the images reliably if their publisher is reliable. Off, it is always best effort.
@@ -104,6 +106,12 @@ parameters! {
         pitch_deg: f64 = 0.0, -45.0..=45.0;
         /// From the top of the image being forward; positive turns it left.
         yaw_deg: f64 = 0.0, -180.0..=180.0;
+    }
+    gnss: Gnss {
+        /// The antenna ahead of `base_link`.
+        x_m: f64 = 0.0, -20.0..=20.0;
+        /// The antenna to the left of `base_link`.
+        y_m: f64 = 0.0, -20.0..=20.0;
     }
     roi: Roi {
         /// The central share of the image, across the row, that is searched for heads.
@@ -207,6 +215,14 @@ parameters! {
     health: Health {
         /// A frame that is older than this, once it has been measured, is late and is not used.
         max_frame_age_s: f64 = 0.3, 0.05..=1.0;
+    }
+    incidents: Incidents {
+        /// Where the node records incidents. Empty selects `floret/incidents` in `$ROS_HOME`, or in `~/.ros`.
+        folder: String = String::new();
+        /// The most that this node's incidents take there. The oldest are deleted. 0 records none.
+        quota_mb: f64 = 1000.0, 0.0..=1000000.0;
+        /// Keep whole frames too, for this much of the end. Each second takes 140 MB of memory at 720p.
+        frames_s: f64 = 0.0, 0.0..=30.0;
     }
     log: Log {
         /// The node's harvest log. Empty selects `floret/harvest.sqlite` in `$ROS_HOME`, or in `~/.ros`.

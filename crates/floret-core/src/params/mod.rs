@@ -62,6 +62,27 @@ impl Declaration {
     }
 }
 
+/// How much of a run has to be done again when a parameter changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Deciding,
+    Measuring,
+    Detecting,
+}
+
+impl Stage {
+    pub fn of(name: &str) -> Self {
+        match name.split_once('.').unwrap_or_default() {
+            ("detector" | "topics", _)
+            | ("roi", "width_fraction" | "exclusion_mask")
+            | ("mount", "yaw_deg") => Self::Detecting,
+            ("camera" | "reference" | "frames" | "motion" | "sizing", _)
+            | ("grade", "discoloured_hue_deg") => Self::Measuring,
+            _ => Self::Deciding,
+        }
+    }
+}
+
 impl Params {
     /// These parameters with all of the changes applied in order, or the first reason to refuse them.
     pub fn with(
@@ -110,6 +131,14 @@ impl Params {
         let is_level = (cutter.min_height_m..=cutter.max_height_m).contains(&knife_m.y);
         (knife_m.x - mount.y_m).abs() <= cutter.side_reach_m
             && (is_level || mount.height_m.is_none())
+    }
+
+    /// The names of those that are not as in `other`.
+    pub fn differences(&self, other: &Self) -> impl Iterator<Item = &'static str> {
+        self.values()
+            .zip(other.values())
+            .filter(|(own, other)| own != other)
+            .map(|((name, _), _)| name)
     }
 
     pub fn values(&self) -> impl Iterator<Item = (&'static str, Value)> {

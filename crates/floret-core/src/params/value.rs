@@ -86,7 +86,7 @@ impl Setting for usize {
 }
 
 /// Text that may be all digits, as a serial number is. YAML then hands it over as a number.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Name(pub String);
 
 impl Setting for Name {
@@ -140,7 +140,7 @@ impl<T: Setting> Setting for Vec<T> {
 macro_rules! choice {
     ($(#[$doc:meta])* $name:ident { $($variant:ident),* }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString, strum::VariantNames)]
         #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
         pub enum $name { $($variant),* }
 

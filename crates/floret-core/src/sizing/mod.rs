@@ -17,7 +17,7 @@ mod rim;
 mod segment;
 mod sight;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use self::color::discoloured_fraction;
 use self::dome::Dome;
@@ -46,7 +46,7 @@ const BOX_DOUBT_RATIO: f64 = 1.3;
 const MOST_DOUBT: f64 = 0.25;
 const PLAUSIBLE_DIAMETER_M: std::ops::RangeInclusive<f64> = 0.015..=0.45;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Size {
     /// The mean of the longest and shortest caliper widths.
     pub diameter_m: f64,
@@ -58,15 +58,17 @@ pub struct Size {
     pub discoloured_fraction: f64,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {
     pub size: Size,
     pub rim_centre: Point<Camera>,
     /// How far the crown's top stands above the rim.
     pub dome_height_m: f64,
     /// The whole head, hidden parts included.
+    #[serde(skip)]
     pub outline_px: Vec<[f32; 2]>,
     /// The parts of the rim that were really seen.
+    #[serde(skip)]
     pub rim_px: Vec<[f32; 2]>,
 }
 
@@ -80,7 +82,7 @@ impl Measurement {
 }
 
 /// Why a view gives no size.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, thiserror::Error, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Unsized {
     #[error("the box is too small, or lies outside the image")]

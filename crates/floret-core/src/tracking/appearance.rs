@@ -1,7 +1,9 @@
 //! What a head and the leaves around it look like, as a direction in the detector's features.
 
+use serde::{Deserialize, Serialize};
+
 /// Empty if the model gives no features, or the head has only been glimpsed.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Appearance {
     /// A sum of unit vectors.
     sum: Vec<f32>,

@@ -8,6 +8,7 @@ mod track;
 
 use pathfinding::kuhn_munkres::kuhn_munkres_min;
 use pathfinding::matrix::Matrix;
+use serde::{Deserialize, Serialize};
 
 use self::track::GATE;
 pub use self::track::{Track, View};
@@ -32,11 +33,11 @@ const LOOK_PER_LOG_ODDS: f64 = 0.03;
 const MOST_LOOK_LOG_ODDS: f64 = 5.0;
 const PLANT_SPACING_M: f64 = 0.4;
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tracker {
     /// Oldest first.
     pub tracks: Vec<Track>,
-    settings: Tracking,
+    pub(crate) settings: Tracking,
     issued_ids: u64,
     last_stamp: Timestamp,
     /// How far below the camera the row's crowns have been.

@@ -1,6 +1,7 @@
 //! All that is known of one head, and how a sighting adds to it.
 
 use nalgebra::Point3;
+use serde::{Deserialize, Serialize};
 
 use super::appearance::Appearance;
 use crate::cutter::Fate;
@@ -25,7 +26,7 @@ const WHOLE_HEAD_DOUBT: f64 = 0.04;
 /// A frame's stamp, and which of its detections.
 pub type View = (Timestamp, usize);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Track {
     /// Given once the track is confirmed, so that flickers use up no ids.
     pub id: Option<u64>,

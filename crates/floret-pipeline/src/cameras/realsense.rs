@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use floret_core::image::{Depth, Frame, Unaligned};
 use floret_core::params::Params;
 use floret_realsense::{Capture, Connected, Playback};
@@ -23,10 +23,11 @@ struct RealSense {
 pub fn open(recording: Option<&Path>, params: &Params) -> Result<Box<dyn Camera>> {
     let device = match recording {
         None => Device::Live(floret_realsense::Camera::open(&params.camera)?),
-        Some(path) => Device::Recorded(Playback::open(path).with_context(|| {
-            format!(
-                "it is not a RealSense SDK recording of colour and depth. If it is a ROS 1 bag, convert it with \
-                 `rosbags-convert --src {} --dst DIR`. The SDK says",
+        Some(path) => Device::Recorded(Playback::open(path).map_err(|cause| {
+            tracing::debug!("the SDK says: {cause}");
+            anyhow!(
+                "it is a ROS 1 bag, and not a RealSense SDK recording of colour and depth; convert it with \
+                 `rosbags-convert --src {} --dst DIR`",
                 path.display()
             )
         })?),

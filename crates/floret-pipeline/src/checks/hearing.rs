@@ -103,7 +103,7 @@ impl Hearing {
                 }
                 Event::Odometry(_) => self.has_poses = true,
                 Event::Mount(mount) => self.mount = Some(mount),
-                Event::Arm(_) | Event::Report(_) => {}
+                Event::Arm(_) | Event::Report(_) | Event::Fix(..) => {}
             }
         }
     }

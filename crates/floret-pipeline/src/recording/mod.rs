@@ -1,27 +1,35 @@
 //! A bag, a video, a folder of pictures or a RealSense recording, as a source of events.
 
+mod bag;
+
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use floret_bag::Bag;
 use floret_core::image::ColorImage;
 use floret_core::params::{CameraSource, Params};
 use floret_core::time::Timestamp;
 
-use crate::calibration::Calibration;
+pub use self::bag::BagFeed;
 use crate::cameras::{self, Camera};
-use crate::topics::{Offer, Place, Selection};
+use crate::incident::Incident;
 use crate::{Event, Inlet, Message, Role};
 
 /// A file that has given this many colour images and no frame will give none.
 const MOST_UNPAIRED: usize = 30;
 
+/// In seconds from the recording's start.
+pub type Window = RangeInclusive<f64>;
+
 enum Medium {
-    Bag(Bag, Selection),
+    Bag(Box<BagFeed>),
     File(Box<dyn Camera>),
 }
 
 pub struct Recording {
+    /// The part to play.
+    pub window: Window,
     path: PathBuf,
     medium: Medium,
     params: Params,
@@ -29,42 +37,23 @@ pub struct Recording {
 
 impl Recording {
     pub fn open(path: &Path, params: &Params) -> Result<Self> {
-        let medium = if Bag::is_at(path) {
-            let bag = Bag::open(path)?;
-            let offers = bag.topics().into_iter().map(|topic| Offer {
-                is_empty: topic.count == Some(0),
-                name: topic.name,
-                type_name: topic.type_name,
-            });
-            let selection = Selection::new(
-                params,
-                Calibration::of(&params.camera)?.as_ref(),
-                &offers.collect::<Vec<_>>(),
-                Place::Bag,
-            );
-            selection
-                .require(|role| role == Role::Color)
-                .with_context(|| path.display().to_string())?;
-            selection
-                .sources
-                .iter()
-                .for_each(|source| tracing::debug!("{} from {}", source.role, source.topic));
-            Medium::Bag(bag, selection)
-        } else {
-            Medium::File(cameras::open_file(path, params)?)
+        let medium = match Bag::is_at(path) {
+            true => Medium::Bag(BagFeed::open(path, params)?.into()),
+            false => Medium::File(cameras::open_file(path, params)?),
         };
         let mut params = params.clone();
         // The same file may name a camera for the node.
         params.camera.source = CameraSource::Topics;
-        Ok(Self { path: path.into(), medium, params })
+        Ok(Self { window: 0.0..=f64::MAX, path: path.into(), medium, params })
     }
 
-    /// How many colour images there are, if the recording says.
+    /// About how many colour images there are, if the recording says.
     pub fn frame_count(&self) -> Option<u64> {
         match &self.medium {
-            Medium::Bag(bag, selection) => {
-                let color = &selection.source(Role::Color)?.topic;
-                bag.topics().into_iter().find(|topic| topic.name == *color)?.count
+            Medium::Bag(feed) => {
+                let whole_s = feed.bag.contents().duration_s().max(1e-3);
+                let share = (self.window.end().min(whole_s) - self.window.start()) / whole_s;
+                Some((feed.count(Role::Color) as f64 * share).round() as u64)
             }
             Medium::File(camera) => camera.frame_count(),
         }
@@ -72,7 +61,28 @@ impl Recording {
 
     /// Whether it is a bag with all the topics that frames need.
     pub fn is_whole_bag(&self) -> bool {
-        matches!(&self.medium, Medium::Bag(_, selection) if selection.missing.is_empty())
+        self.feed().is_some_and(|feed| feed.selection.missing.is_empty())
+    }
+
+    pub fn is_incident(&self) -> bool {
+        self.feed().is_some_and(|feed| Incident::is_in(&feed.bag))
+    }
+
+    pub fn has(&self, role: Role) -> bool {
+        self.feed().is_some_and(|feed| feed.count(role) > 0)
+    }
+
+    /// Fails if a topic that frames need is missing, or if the mount was left behind in another split.
+    pub fn check(&self) -> Result<()> {
+        let Some(feed) = self.feed() else { return Ok(()) };
+        feed.selection.require(|_| true).with_context(|| self.name())?;
+        ensure!(
+            !feed.lacks_beginning() || self.params.mount.height_m.is_some(),
+            "{} is a later split, and static transforms are only in the first. Put that beside it, or give the mount: \
+             --params FILE, or --set mount.height_m=1.0",
+            self.name()
+        );
+        Ok(())
     }
 
     /// The colour images alone; of a pair side by side, the left.
@@ -91,11 +101,7 @@ impl Recording {
     /// Gives each event with the time that it was recorded, and returns how many messages were
     /// unusable. It fails if no frame could be made at all.
     pub fn play(mut self, mut visit: impl FnMut(Timestamp, Event) -> Result<()>) -> Result<usize> {
-        let (is_bag, name) =
-            (matches!(self.medium, Medium::Bag(..)), self.path.display().to_string());
-        if let Medium::Bag(_, selection) = &self.medium {
-            selection.require(|_| true).context(name.clone())?;
-        }
+        let (is_bag, name) = (self.feed().is_some(), self.name());
         let mut inlet = Inlet::new(&self.params)?;
         let (mut colors, mut frames, mut skipped, mut first_error) = (0, 0, 0, None);
         let no_frame = |error: Option<anyhow::Error>| {
@@ -124,6 +130,10 @@ impl Recording {
                 events.into_iter().try_for_each(|event| visit(now, event))
             },
         )?;
+        ensure!(
+            colors + skipped > 0,
+            "{name} has no image in the part that was asked for; check --start and --end"
+        );
         if frames == 0 {
             return Err(no_frame(first_error));
         }
@@ -133,32 +143,37 @@ impl Recording {
         Ok(skipped)
     }
 
+    fn feed(&self) -> Option<&BagFeed> {
+        if let Medium::Bag(feed) = &self.medium { Some(feed) } else { None }
+    }
+
+    fn name(&self) -> String {
+        self.path.display().to_string()
+    }
+
     /// Gives each message with when it was recorded, and its topic or file.
     fn read(
         &mut self,
         is_wanted: impl Fn(Role) -> bool,
         mut visit: impl FnMut(Timestamp, &str, Result<Message>) -> Result<()>,
     ) -> Result<()> {
+        let (name, mut first) = (self.name(), None);
         match &mut self.medium {
-            Medium::Bag(bag, selection) => {
-                let sources: Vec<_> =
-                    selection.sources.iter().filter(|source| is_wanted(source.role)).collect();
-                let names: Vec<&str> = sources.iter().map(|source| source.topic.as_str()).collect();
-                bag.read(&names, |message| {
-                    let now = Timestamp::from_nanos(message.log_time_ns as i64);
-                    let mut own = sources.iter().filter(|source| source.topic == message.topic);
-                    own.try_for_each(|source| {
-                        visit(now, message.topic, Message::decode(source, &message.data))
-                    })
-                })
+            Medium::Bag(feed) => {
+                feed.selection.require(&is_wanted).context(name)?;
+                feed.read(&self.window, is_wanted, visit)
             }
             Medium::File(camera) => {
-                let name = self.path.display().to_string();
                 while let Some(shot) = camera.shoot()? {
                     let now = shot.stamp.unwrap_or_default();
-                    shot.messages
-                        .into_iter()
-                        .try_for_each(|message| visit(now, &name, Ok(message)))?;
+                    match now.seconds_since(*first.get_or_insert(now)) {
+                        since_s if since_s > *self.window.end() => break,
+                        since_s if since_s < *self.window.start() => {}
+                        _ => shot
+                            .messages
+                            .into_iter()
+                            .try_for_each(|message| visit(now, &name, Ok(message)))?,
+                    }
                 }
                 Ok(())
             }

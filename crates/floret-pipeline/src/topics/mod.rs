@@ -26,11 +26,12 @@ pub enum Role {
     Report,
     /// Shows a replay when the node was armed, since a bag holds no service calls.
     Plan,
+    Gnss,
 }
 
 impl Role {
     /// All but the camera's.
-    pub const OF_MACHINE: [Self; 7] = [
+    pub const OF_MACHINE: [Self; 8] = [
         Self::Odometry,
         Self::Tf,
         Self::TfStatic,
@@ -38,6 +39,7 @@ impl Role {
         Self::Arm,
         Self::Report,
         Self::Plan,
+        Self::Gnss,
     ];
 
     pub fn is_image(self) -> bool {
@@ -46,6 +48,11 @@ impl Role {
 
     pub fn is_of_camera(self) -> bool {
         !Self::OF_MACHINE.contains(&self)
+    }
+
+    /// Whether only a replay reads it.
+    pub fn is_for_replay(self) -> bool {
+        matches!(self, Self::Plan | Self::Gnss)
     }
 
     /// Whether it is one of the node's own topics, and has no parameter to itself.
@@ -65,9 +72,24 @@ impl Role {
             Self::Tf => "/tf",
             Self::TfStatic => "/tf_static",
             Self::Speed => &topics.speed,
+            Self::Gnss => &topics.gnss,
             Self::Arm | Self::Report | Self::Plan => return format!("{}/{self}", topics.node),
         }
         .into()
+    }
+
+    /// Its topic in an incident's whole frames.
+    pub fn recorded_topic(self) -> &'static str {
+        match self {
+            Self::Color => "/recorded/color/image_raw",
+            Self::CameraInfo => "/recorded/color/camera_info",
+            Self::Depth => "/recorded/depth/image_rect_raw",
+            Self::DepthInfo => "/recorded/depth/camera_info",
+            Self::Right => "/recorded/right/image_raw",
+            Self::RightInfo => "/recorded/right/camera_info",
+            Self::TfStatic => "/tf_static",
+            _ => "/recorded/odom",
+        }
     }
 
     /// The message types that can fill the role, the uncompressed one first.
@@ -81,6 +103,7 @@ impl Role {
             Self::Arm => &[Schema::Flag],
             Self::Report => &[Schema::CutReport],
             Self::Plan => &[Schema::HarvestPlan],
+            Self::Gnss => &[Schema::SatelliteFix],
         }
     }
 }

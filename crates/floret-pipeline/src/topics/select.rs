@@ -11,7 +11,8 @@ use super::vendors::{self, Known};
 use crate::calibration::Calibration;
 
 /// An image topic with one of these in its name is not the colour image.
-const NOT_COLOR: [&str; 6] = ["depth", "infra", "right", "confidence", "disparity", "annotated"];
+const NOT_COLOR: [&str; 7] =
+    ["depth", "infra", "right", "confidence", "disparity", "annotated", "incident"];
 const MOST_LISTED: usize = 12;
 
 pub struct Offer {
@@ -112,7 +113,10 @@ impl Chooser<'_> {
             .find(Role::CameraInfo, &beside)
             .is_some_and(|own| own.topic != self.named(Role::CameraInfo));
         let is_own_camera = known.is_some() || has_own_info;
-        let infos = self.candidates(Role::CameraInfo, is_own_camera, beside);
+        let mut infos = self.candidates(Role::CameraInfo, is_own_camera, beside);
+        if self.may_guess(Role::CameraInfo) && !self.only_camera().is_empty() {
+            infos.extend(self.only(Role::CameraInfo, is_of_color));
+        }
         self.take(Role::CameraInfo, &infos, file.is_none() && !has_reference);
         if has_reference {
             return;
@@ -126,9 +130,10 @@ impl Chooser<'_> {
         let is_its_depth =
             |name: &str| name.contains("depth") && (name.starts_with(&root) || !has_own_info);
         let guessed = self.only(Role::Depth, is_its_depth).filter(|_| self.may_guess(Role::Depth));
-        let mut beside = known.map_or(Vec::from_iter(guessed), Known::depths);
-        if known.is_none() {
-            beside.push(vendors::depth_beside(&color));
+        let mut beside = known.map_or_else(|| vec![vendors::depth_beside(&color)], Known::depths);
+        // A ZED's depth does not fit its raw images, and a second camera's fits nothing.
+        if !beside.is_empty() && (known.is_none() || !self.only_camera().is_empty()) {
+            beside.extend(guessed);
         }
         let depths = self.candidates(Role::Depth, is_own_camera, beside);
         let lacks_depth = self.is_default(Role::Depth) && self.find(Role::Depth, &depths).is_none();
@@ -151,13 +156,18 @@ impl Chooser<'_> {
     fn choose_other(&mut self, role: Role) {
         let wanted = self.named(role);
         if self.place != Place::Bag {
-            self.selection.sources.push(Source::plain(role, wanted));
+            self.selection
+                .sources
+                .extend((!role.is_for_replay()).then(|| Source::plain(role, wanted)));
             return;
         }
         let tail = &wanted[wanted.rmatch_indices('/').nth(1).map_or(0, |(index, _)| index)..];
         let moved = self
             .only(role, |name| name.ends_with(tail) && self.may_guess(role) && role != Role::Speed);
-        let names: Vec<String> = [wanted.clone()].into_iter().chain(moved).collect();
+        // Their types alone say what they are for.
+        let alone = self
+            .only(role, |_| self.may_guess(role) && matches!(role, Role::Odometry | Role::Gnss));
+        let names: Vec<String> = [wanted.clone()].into_iter().chain(moved).chain(alone).collect();
         let is_needed = !self.is_default(role) && !role.is_nodes_own();
         if self.take(role, &names, is_needed).is_none()
             && role == Role::Odometry
@@ -187,10 +197,7 @@ impl Chooser<'_> {
                 first.aliases().collect()
             }
             Some(_) => Vec::new(),
-            None => self
-                .only(Role::Color, |name| !NOT_COLOR.iter().any(|word| name.contains(word)))
-                .into_iter()
-                .collect(),
+            None => self.only(Role::Color, is_of_color).into_iter().collect(),
         }
     }
 
@@ -292,6 +299,10 @@ impl Chooser<'_> {
     fn may_guess(&self, role: Role) -> bool {
         self.place == Place::Bag && self.is_default(role)
     }
+}
+
+fn is_of_color(name: &str) -> bool {
+    !NOT_COLOR.iter().any(|word| name.contains(word))
 }
 
 #[cfg(test)]

@@ -20,7 +20,7 @@ use floret_pipeline::{Perception, settings};
 use floret_ros::{Clock, Spinner, Stop, Subscriber};
 use futures::StreamExt;
 use r2r::QosProfile;
-use r2r::std_srvs::srv::SetBool;
+use r2r::std_srvs::srv::{SetBool, Trigger};
 
 use crate::node::Node;
 use crate::worker::Worker;
@@ -58,6 +58,8 @@ async fn run() -> Result<()> {
     node.watch(subscriber.problems());
     let mut arming =
         ros.create_service::<SetBool::Service>("~/arm", QosProfile::services_default())?;
+    let mut recording =
+        ros.create_service::<Trigger::Service>("~/record", QosProfile::services_default())?;
     let mut stop = Stop::listen()?;
     let spinner = Spinner::start_with(ros, move |ros| subscriber.review(ros));
     tracing::info!("ready, and disarmed: arm the node to get targets");
@@ -83,6 +85,13 @@ async fn run() -> Result<()> {
                     node.complain(&error.into());
                 }
             }
+            Some(request) = recording.next() => {
+                let answer = node.record();
+                let (success, message) = (answer.is_ok(), answer.map_or_else(|error| error.to_string(), |path| path.display().to_string()));
+                if let Err(error) = request.respond(Trigger::Response { success, message }) {
+                    node.complain(&error.into());
+                }
+            }
             _ = heartbeat.tick() => node.publish_after(Input::Tick)?,
             () = stop.requested() => break Ok(()),
         }
@@ -90,7 +99,7 @@ async fn run() -> Result<()> {
     node.publish_after(Input::Disarm)?;
     drop(arrivals);
     // ONNX Runtime and librealsense crash if the process exits under them.
-    wait_for([node.close(), worker.close()].into_iter().chain(camera).collect()).await;
+    wait_for(node.close().into_iter().chain([worker.close()]).chain(camera).collect()).await;
     drop(spinner);
     outcome
 }

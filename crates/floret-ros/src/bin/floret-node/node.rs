@@ -1,5 +1,6 @@
 //! Feeds the core with what arrives, and gives out its plan.
 
+use std::path::PathBuf;
 use std::thread::JoinHandle;
 
 use anyhow::Result;
@@ -11,11 +12,11 @@ use floret_core::observation::Guidance;
 use floret_core::params::Params;
 use floret_core::plan::HarvestPlan;
 use floret_core::time::Timestamp;
-use floret_log::{HarvestLog, Setup};
+use floret_log::{HarvestLog, Recorder, Setup};
+use floret_msgs::Schema;
 use floret_pipeline::{Event, Inlet, ModelInfo, Perceived, cameras, log_changes, settings};
-use floret_ros::{Arrival, Clock, convert};
-use r2r::floret_interfaces::msg;
-use r2r::{Publisher, QosProfile};
+use floret_ros::{Arrival, Clock};
+use r2r::{PublisherUntyped, QosProfile};
 use tokio::sync::watch;
 
 use crate::diagnostics::Diagnostics;
@@ -24,9 +25,10 @@ use crate::diagnostics::Diagnostics;
 const COMPLAINT_PERIOD_S: f64 = 5.0;
 
 pub struct Node {
-    publisher: Publisher<msg::HarvestPlan>,
+    publisher: PublisherUntyped,
     diagnostics: Diagnostics,
     log: HarvestLog,
+    recorder: Recorder,
     clock: Clock,
     core: Core,
     inlet: Inlet,
@@ -51,9 +53,14 @@ impl Node {
             (params.topics.node.clone(), clock.is_simulated() || cameras::is_recorded(&params));
         let setup = Setup { node, simulated, model, mass_model: mass.to_string() };
         Ok(Self {
-            publisher: ros.create_publisher("~/plan", QosProfile::default())?,
+            publisher: ros.create_publisher_untyped(
+                "~/plan",
+                Schema::HarvestPlan.name(),
+                QosProfile::default(),
+            )?,
             diagnostics: Diagnostics::new(ros, &setup)?,
             log: HarvestLog::start(&params, &setup)?,
+            recorder: Recorder::start(&core, &mass, &setup),
             clock,
             plan: core.plan(),
             core,
@@ -88,14 +95,16 @@ impl Node {
         let mut newest = None;
         for event in events {
             match event {
-                Event::Color => self.core.step(now, Input::Arrived(health::Arrival::Color)),
+                Event::Color => self.step(now, Input::Arrived(health::Arrival::Color)),
                 Event::Frame(frame) => {
-                    self.core.step(now, Input::Arrived(health::Arrival::Pair));
+                    self.step(now, Input::Arrived(health::Arrival::Pair));
+                    self.recorder.add_frame(now, &frame);
                     newest = Some((frame, self.core.guidance()));
                 }
-                Event::Odometry(sample) => self.core.step(now, Input::Odometry(sample)),
-                Event::Mount(mount) => self.core.step(now, Input::Mount(mount)),
-                Event::Report(report) => self.core.step(now, Input::Report(report)),
+                Event::Odometry(sample) => self.step(now, Input::Odometry(sample)),
+                Event::Mount(mount) => self.step(now, Input::Mount(mount)),
+                Event::Report(report) => self.step(now, Input::Report(report)),
+                Event::Fix(..) => {}
                 Event::Arm(armed) => drop(self.arm(armed)?),
             }
         }
@@ -114,7 +123,7 @@ impl Node {
         if armed == self.plan.run_id.is_some() {
             return Ok((true, if armed { "already armed" } else { "disarmed" }));
         }
-        if self.core.mount().height_m.is_none() {
+        if self.core.params().mount.height_m.is_none() {
             let refusal = "not armed: the camera's mount is unknown; restart with mount.height_m set, or publish it on TF";
             self.complain(&anyhow::anyhow!(refusal));
             return Ok((false, refusal));
@@ -130,10 +139,11 @@ impl Node {
 
     pub fn publish_after(&mut self, input: Input) -> Result<()> {
         let now = self.clock.now();
-        self.core.step(now, input);
+        self.step(now, input);
         let before = std::mem::replace(&mut self.plan, self.core.plan());
-        let message = convert::plan(&self.plan, self.inlet.ground_frame(), self.is_simulated);
-        self.publisher.publish(&message)?;
+        let message =
+            floret_msgs::encode_plan(&self.plan, self.inlet.ground_frame(), self.is_simulated)?;
+        self.publisher.publish_raw(&message)?;
 
         log_changes(&before, &self.plan);
         self.warn_of_mass();
@@ -141,8 +151,18 @@ impl Node {
         if let Err(error) = kept.and(self.diagnostics.update(&before, &self.plan)) {
             self.complain(&error);
         }
-        self.core.step(now, Input::Logging(self.log.is_working()));
+        self.recorder.add_plan(&self.core, &before, &self.plan, message, self.log.thumbnails());
+        self.step(now, Input::Logging(self.log.is_working()));
         Ok(())
+    }
+
+    /// Gives the folder that the incident will be in.
+    pub fn record(&mut self) -> Result<PathBuf> {
+        self.recorder.record(&self.core, self.clock.now(), "asked")
+    }
+
+    fn step(&mut self, now: Timestamp, input: Input) {
+        self.recorder.step(&mut self.core, now, input);
     }
 
     pub fn complain(&mut self, error: &anyhow::Error) {
@@ -154,15 +174,15 @@ impl Node {
         }
     }
 
-    /// Gives the thread that is finishing the harvest log.
-    pub fn close(self) -> JoinHandle<()> {
+    /// Gives the threads that are finishing the harvest log and any incident.
+    pub fn close(self) -> [JoinHandle<()>; 2] {
         let status = self.plan.status;
         tracing::info!(
             "stopping: {} frames received, {} processed",
             status.frames_received,
             status.frames_processed
         );
-        self.log.close()
+        [self.log.close(), self.recorder.close(&self.core, self.clock.now())]
     }
 
     fn warn_of_mass(&mut self) {

@@ -1,0 +1,238 @@
+//! A run whose results go to a folder.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use anyhow::Result;
+use floret_core::engine::Input;
+use floret_core::mass::MassModel;
+use floret_core::observation::Observation;
+use floret_core::params::Params;
+use floret_core::plan::{HarvestPlan, Head};
+use floret_core::time::Timestamp;
+use floret_core::tracking::View;
+use floret_pipeline::incident::Incident;
+use floret_pipeline::{DetectionsLine, Event, Perceived, Perception, Run, settings};
+
+use crate::film::Film;
+use crate::history::Histories;
+use crate::page::Page;
+use crate::timeline::Timeline;
+use crate::trail::Trail;
+use crate::{Gallery, HeadRow, Staging, Summary, TracksFile, gallery, rows, write_table};
+
+const MOST_PICTURES: u64 = 999;
+const DETECTIONS: &str = "detections.jsonl";
+const TRACKS: &str = "tracks.txt";
+const VIDEO: &str = "annotated.mp4";
+const MCAP: &str = "results.mcap";
+const GEOJSON: &str = "standing.geojson";
+
+/// What is written only on request.
+#[derive(Clone, Copy, Default)]
+pub struct Extras {
+    /// One of each head.
+    pub pictures: bool,
+    pub video: bool,
+    pub mcap: bool,
+    pub geojson: bool,
+}
+
+/// Nothing appears in the folder until `finish`.
+pub struct ReportedRun {
+    run: Run,
+    mass: MassModel,
+    /// Only a run on frames has these.
+    per_frame: Option<(BufWriter<File>, TracksFile)>,
+    film: Option<Film>,
+    timeline: Timeline,
+    heads: Heads,
+}
+
+/// What is kept of each head as it is left behind.
+struct Heads {
+    gallery: Gallery,
+    /// An incident's, in place of the gallery's.
+    crops: BTreeMap<View, Vec<u8>>,
+    histories: Histories,
+    trail: Option<Trail>,
+    page: Page,
+    first_stamp: Option<Timestamp>,
+    rows: Vec<HeadRow>,
+    staging: Staging,
+}
+
+impl ReportedRun {
+    pub fn new(
+        out: &Path,
+        params: &Params,
+        perception: Perception,
+        extras: Extras,
+    ) -> Result<Self> {
+        let mass = settings::mass_model(params)?;
+        let mut reported = Self::of(Run::new(params, mass.clone(), perception), mass, out)?;
+        let path = |name| reported.heads.staging.path(name);
+        reported.per_frame = Some((
+            BufWriter::new(File::create(path(DETECTIONS))?),
+            TracksFile::create(&path(TRACKS))?,
+        ));
+        reported.film =
+            Film::new(extras.video.then(|| path(VIDEO)), extras.mcap.then(|| path(MCAP)), params)?;
+        reported.heads.gallery.with_pictures = extras.pictures;
+        reported.heads.trail = extras.geojson.then(|| Trail::new(params));
+        Ok(reported)
+    }
+
+    /// To be given the incident's inputs with `apply`.
+    pub fn of_incident(out: &Path, params: &Params, incident: &Incident) -> Result<Self> {
+        let is_retuned = params.mass != incident.params()?.mass;
+        let mass = if is_retuned {
+            settings::mass_model(params)?
+        } else {
+            incident.opening.mass_model.clone()
+        };
+        let run = Run::resume(incident.core(params, mass.clone()), incident.opening.model.clone());
+        let mut reported = Self::of(run, mass, out)?;
+        reported.heads.crops.clone_from(&incident.crops);
+        Ok(reported)
+    }
+
+    fn of(run: Run, mass: MassModel, out: &Path) -> Result<Self> {
+        let staging = Staging::new(out)?;
+        let heads = Heads {
+            gallery: Gallery::new(false),
+            crops: BTreeMap::new(),
+            histories: Histories::default(),
+            trail: None,
+            page: Page::new(&staging.path(""))?,
+            first_stamp: None,
+            rows: Vec::new(),
+            staging,
+        };
+        Ok(Self { run, mass, per_frame: None, film: None, timeline: Timeline::default(), heads })
+    }
+
+    pub fn feed(&mut self, now: Timestamp, event: Event) -> Result<()> {
+        if let (Event::Fix(stamp, position), Some(trail)) = (&event, &mut self.heads.trail) {
+            trail.add(*stamp, *position, self.run.core());
+        }
+        // By the next frame, this one's pose has come, and its heads have their ids.
+        if let (Event::Frame(_), Some(film)) = (&event, &mut self.film) {
+            film.draw(self.run.core(), &self.heads.histories)?;
+        }
+        if let Some(perceived) = self.run.feed(now, event)? {
+            self.heads.note(&perceived.observation);
+            self.keep(perceived)?;
+        }
+        self.gather()
+    }
+
+    pub fn apply(&mut self, now: Timestamp, input: Input) -> Result<()> {
+        if let Input::Observation(observation) = &input {
+            self.heads.note(observation);
+        }
+        self.run.apply(now, input);
+        self.gather()
+    }
+
+    pub fn plan(&self) -> &HarvestPlan {
+        self.run.plan()
+    }
+
+    fn keep(&mut self, perceived: Perceived) -> Result<()> {
+        if let Some((detections, tracks)) = &mut self.per_frame {
+            let line = DetectionsLine {
+                stamp_ns: perceived.frame.stamp,
+                detections: perceived.detections.clone(),
+            };
+            serde_json::to_writer(&mut *detections, &line)?;
+            detections.write_all(b"\n")?;
+            tracks.add_frame(
+                line.stamp_ns,
+                line.detections.iter().map(|found| found.bounds).collect(),
+            );
+        }
+        if let Some(film) = &mut self.film {
+            film.hold(perceived.clone());
+        }
+        self.heads.gallery.add(perceived);
+        Ok(())
+    }
+
+    fn gather(&mut self) -> Result<()> {
+        self.timeline.add(self.run.moment());
+        for (view, id) in self.run.identified() {
+            self.heads.histories.identify(*view, *id);
+            self.per_frame.iter_mut().try_for_each(|(_, tracks)| tracks.identify(*view, *id))?;
+        }
+        let core = self.run.core();
+        for head in core.take_finished() {
+            self.heads.add(&head, core.params())?;
+        }
+        self.heads.gallery.keep_only(core.frames_of_interest().collect())
+    }
+
+    /// `source` names the input, and `unusable_messages` counts those of it that were skipped.
+    pub fn finish(
+        mut self,
+        source: String,
+        unusable_messages: usize,
+    ) -> Result<(Summary, Vec<HeadRow>)> {
+        let mut heads = self.heads;
+        if let Some(mut film) = self.film {
+            film.draw(self.run.core(), &heads.histories)?;
+            film.finish()?;
+        }
+        let (params, outcome) = (self.run.core().params().clone(), self.run.finish()?);
+        outcome.last_heads.iter().try_for_each(|head| heads.add(head, &params))?;
+        let Heads { mut rows, staging, page, trail, gallery, .. } = heads;
+        rows.sort_by_key(|row| row.id);
+        let summary = Summary::new(source, unusable_messages, outcome, &rows, &params, &self.mass);
+        if let Some((mut detections, tracks)) = self.per_frame {
+            detections.flush()?;
+            tracks.finish()?;
+        }
+        trail.map(|trail| trail.write(&staging.path(GEOJSON))).transpose()?;
+        write_table(&staging.path("heads.csv"), &rows::COLUMNS, &rows)?;
+        fs::write(staging.path("summary.json"), serde_json::to_string_pretty(&summary)? + "\n")?;
+        page.write(&staging.path("report.html"), &summary, &rows, &self.timeline)?;
+        // What an earlier run wrote, and this one does not, would pass for this one's.
+        let pictures = (1..=MOST_PICTURES).filter(|_| gallery.with_pictures).map(picture_name);
+        staging.publish_in_place_of(
+            [DETECTIONS, TRACKS, VIDEO, MCAP, GEOJSON]
+                .map(String::from)
+                .into_iter()
+                .chain(pictures),
+        )?;
+        Ok((summary, rows))
+    }
+}
+
+impl Heads {
+    fn note(&mut self, observation: &Observation) {
+        self.first_stamp.get_or_insert(observation.stamp);
+        self.histories.add_frame(observation);
+    }
+
+    fn add(&mut self, head: &Head, params: &Params) -> Result<()> {
+        let row = HeadRow::new(head, self.first_stamp.unwrap_or(head.first_seen));
+        let mut thumbnail = self.crops.remove(&head.best_view);
+        if let Some(portrait) = self.gallery.portrait(head.best_view)? {
+            if let Some(mut picture) = portrait.picture {
+                picture.caption(&row.headline(), gallery::color_of(head.decision))?;
+                fs::write(self.staging.path(&picture_name(head.id)), picture.to_jpeg()?)?;
+            }
+            thumbnail = Some(portrait.thumbnail);
+        }
+        self.page.add(&row, params, self.histories.take(head.id), thumbnail)?;
+        self.trail.iter_mut().for_each(|trail| trail.add_head(head, &row));
+        self.rows.push(row);
+        Ok(())
+    }
+}
+
+fn picture_name(id: u64) -> String {
+    format!("head-{id:03}.jpg")
+}
