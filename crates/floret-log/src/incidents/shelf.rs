@@ -106,10 +106,7 @@ impl Shelf {
     }
 
     /// Log times never go back, so that a reader gives the inputs in the order that the core had them.
-    fn messages(
-        &self,
-        Incident { cause, chapters, crops, .. }: &Incident,
-    ) -> Result<Vec<Record>> {
+    fn messages(&self, Incident { cause, chapters, crops, .. }: &Incident) -> Result<Vec<Record>> {
         let core = &chapters.first().context("nothing has happened yet")?.core;
         let entries = || chapters.iter().flat_map(|chapter| &chapter.entries);
         let mut times = entries().filter_map(|entry| {
