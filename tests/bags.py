@@ -5,10 +5,11 @@ import struct
 from dataclasses import fields, replace
 from pathlib import Path
 
+import lz4.frame
 import numpy as np
 from PIL import Image
 from rosbags.highlevel import AnyReader
-from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 TYPES = get_typestore(Stores.ROS2_JAZZY)
@@ -26,14 +27,22 @@ def read_drive(folder):
         return [(c.topic, ns, reader.deserialize(raw, c.msgtype)) for c, ns, raw in messages]
 
 
-def write_bag(folder, drive):
-    with Writer(folder, version=9, storage_plugin=StoragePlugin.MCAP) as writer:
+def write_bag(folder, drive, storage="MCAP", packing=None, spoil=lambda topic, raw: raw):
+    """`packing` is FILE, MESSAGE, STORAGE or lz4. A message that is spoilt to None is left out."""
+    writer = Writer(folder, version=9, storage_plugin=StoragePlugin[storage])
+    if packing:
+        mode = CompressionMode["STORAGE" if packing == "lz4" else packing]
+        writer.set_compression(mode, CompressionFormat.ZSTD)
+    with writer:
+        if packing == "lz4":
+            writer.storage.compression, writer.storage.compressor = "lz4", lz4.frame.compress
         connections = {}
         for topic, ns, message in drive:
             kind = message.__msgtype__
             if topic not in connections:
                 connections[topic] = writer.add_connection(topic, kind, typestore=TYPES)
-            writer.write(connections[topic], ns, TYPES.serialize_cdr(message, kind))
+            if (raw := spoil(topic, TYPES.serialize_cdr(message, kind))) is not None:
+                writer.write(connections[topic], ns, raw)
     return folder
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from bags import read_drive
+from bags import read_drive, write_bag
 from drivers import write_sdk_recording
 from programs import floret, replay, table
 
@@ -34,6 +34,24 @@ def truth(simulated):
 @pytest.fixture(scope="session")
 def drive(simulated):
     return read_drive(simulated)
+
+
+@pytest.fixture(scope="session")
+def short(drive):
+    """The first two seconds: four messages a frame, after the first odometry."""
+    return drive[: 1 + 4 * 60]
+
+
+@pytest.fixture(scope="session")
+def short_bag(short, tmp_path_factory):
+    return write_bag(tmp_path_factory.mktemp("short") / "bag", short)
+
+
+@pytest.fixture(scope="session")
+def short_heads(short_bag, tmp_path_factory):
+    heads, _ = replay(short_bag, tmp_path_factory.mktemp("short-results"))
+    assert len(heads) >= 3
+    return heads
 
 
 @pytest.fixture(scope="session")

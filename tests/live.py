@@ -79,6 +79,7 @@ class Tractor(Listener):
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self.diagnostics.append, 100)
         self.publishers = {t: self.node.create_publisher(kind, t, 5) for t, kind in TOPICS.items()}
         self.arming = self.node.create_client(SetBool, "/floret/arm")
+        self.clients = {"arm": self.arming}
 
     def wait_until_ready(self):
         self.wait_for(lambda: all(p.get_subscription_count() for p in self.publishers.values()))
@@ -89,7 +90,13 @@ class Tractor(Listener):
             self.executor.spin_once(timeout_sec=left_ns / 1e9)
 
     def arm(self, armed=True):
-        answer = self.arming.call_async(SetBool.Request(data=armed))
+        return self.call(SetBool, "arm", data=armed)
+
+    def call(self, kind, service, **request):
+        if service not in self.clients:
+            self.clients[service] = self.node.create_client(kind, f"/floret/{service}")
+        self.wait_for(self.clients[service].service_is_ready)
+        answer = self.clients[service].call_async(kind.Request(**request))
         self.wait_for(answer.done)
         return answer.result()
 

@@ -18,6 +18,14 @@ def floret(*arguments, exit_code=0, env=None):
     return done
 
 
+def peak_memory_mb(*arguments):
+    """The kernel counts a parent's memory into its child's peak, so a small shell is the parent."""
+    script = '"$@" >/dev/null & while grep VmHWM /proc/$!/status; do sleep 0.02; done; wait $!'
+    command = ["sh", "-c", script, "sh", BUILT / "floret", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    return int(done.stdout.split()[-2]) / 1024
+
+
 def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
 

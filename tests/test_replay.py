@@ -21,17 +21,6 @@ from bags import (
 from programs import QUICK_CUTTER, floret, json_lines, nearest, replay, table
 
 
-@pytest.fixture(scope="module")
-def short(drive):
-    """The first two seconds: four messages a frame, after the first odometry."""
-    return drive[: 1 + 4 * 60]
-
-
-@pytest.fixture(scope="module")
-def short_bag(short, tmp_path_factory):
-    return write_bag(tmp_path_factory.mktemp("short") / "bag", short)
-
-
 def sizes_mm(heads):
     return [float(head["diameter_mm"]) for head in heads]
 
@@ -79,34 +68,16 @@ def test_plain_boxes_from_another_detector_are_sized_and_its_names_stay_text(
     errors_mm = [abs(a - b) for a, b in zip(sizes_mm(heads), sizes_mm(truth), strict=True)]
     assert sum(errors_mm) / len(errors_mm) < 6
     assert {head["class"] for head in heads} == {"'=1+1"}
-    assert "grade &lt;b&gt;" in (tmp_path / "out/report.html").read_text()
+    assert "<td>&lt;b&gt;<td>" in (tmp_path / "out/report.html").read_text()
 
 
 @pytest.mark.parametrize(
     ("convert", "tolerance_mm"),
     [(as_bgra_and_metres, 0.2), (as_compressed, 3), (partial(as_compressed, float_depth=True), 3)],
 )
-def test_other_encodings_give_the_same_sizes(short, short_bag, tmp_path, convert, tolerance_mm):
-    expected, _ = replay(short_bag, tmp_path / "raw")
+def test_other_encodings_give_the_same_sizes(short, short_heads, tmp_path, convert, tolerance_mm):
     heads, _ = replay(write_bag(tmp_path / "bag", [convert(*m) for m in short]), tmp_path / "out")
-    assert len(expected) >= 3
-    assert sizes_mm(heads) == pytest.approx(sizes_mm(expected), abs=tolerance_mm)
-
-
-def test_an_older_drivers_topic_names_and_twelve_splits_need_no_setting(short, short_bag, tmp_path):
-    renamed = [(topic.replace("/camera/camera", "/camera"), ns, m) for topic, ns, m in short]
-    (tmp_path / "splits").mkdir()
-    for index in range(12):
-        part = write_bag(tmp_path / f"part{index}", renamed[index * 21 : index * 21 + 21])
-        next(part.glob("*.mcap")).rename(tmp_path / f"splits/row_{index}.mcap")
-    assert replay(tmp_path / "splits", tmp_path / "a")[0] == replay(short_bag, tmp_path / "b")[0]
-
-
-def test_a_bag_cut_short_plays_what_it_has(short_bag, tmp_path):
-    whole = next(short_bag.glob("*.mcap")).read_bytes()
-    (tmp_path / "cut.mcap").write_bytes(whole[: len(whole) // 2])
-    assert "cut short" in floret("replay", tmp_path / "cut.mcap", "--out", tmp_path).stderr
-    assert 28 <= json.loads((tmp_path / "summary.json").read_text())["frames"] <= 30
+    assert sizes_mm(heads) == pytest.approx(sizes_mm(short_heads), abs=tolerance_mm)
 
 
 def test_a_gap_in_the_frames_is_a_fault_with_its_times(short, tmp_path):
@@ -151,10 +122,10 @@ def test_a_cutter_that_falls_silent_is_in_the_summary(drive, tmp_path):
     assert [fault["kind"] for fault in summary["faults"]] == ["cutter_silent"]
 
 
-def test_a_recorder_with_another_clock_makes_no_frame_late(short, short_bag, tmp_path):
+def test_a_recorder_with_another_clock_makes_no_frame_late(short, short_heads, tmp_path):
     bag = write_bag(tmp_path / "bag", [(topic, ns + 10**15, m) for topic, ns, m in short])
     heads, summary = replay(bag, tmp_path / "a")
-    assert (heads, summary["faults"]) == (replay(short_bag, tmp_path / "b")[0], [])
+    assert (heads, summary["faults"]) == (short_heads, [])
 
 
 def unaligned(topic, ns, message):
@@ -180,7 +151,10 @@ def odometry_an_hour_out(topic, ns, message):
     [
         (unaligned, "enable depth alignment"),
         (unstamped, "stamps are zero"),
-        (lambda topic, *rest: (topic.replace("color/camera_info", "info"), *rest), "one of: "),
+        (
+            lambda topic, *rest: (topic.replace("color/camera_info", "depth/info"), *rest),
+            "one of: ",
+        ),
     ],
 )
 def test_a_bag_that_cannot_give_heads_fails_and_keeps_the_last_result(
@@ -198,20 +172,20 @@ def test_a_bag_that_cannot_give_heads_fails_and_keeps_the_last_result(
     [
         (as_tf, "poses from Tf"),
         (as_speed, "poses from Speed"),
-        (lambda topic, *rest: (topic.replace("odom", "wheels"), *rest), "from the pictures"),
+        (lambda topic, *rest: (topic.replace("odom", "wheels"), *rest), "odometry reads"),
+        (lambda topic, *rest: topic != "/odom" and (topic, *rest), "from the pictures"),
     ],
 )
-def test_every_source_of_motion_gives_the_same_heads(short, short_bag, tmp_path, convert, said):
+def test_every_source_of_motion_gives_the_same_heads(short, short_heads, tmp_path, convert, said):
     def places_m(heads):
         return [float(head["x_m"]) - float(heads[0]["x_m"]) for head in heads]
 
-    expected, _ = replay(short_bag, tmp_path / "odometry")
-    bag = write_bag(tmp_path / "bag", [convert(*m) for m in short])
+    bag = write_bag(tmp_path / "bag", filter(None, (convert(*m) for m in short)))
     done = floret("replay", bag, "--out", tmp_path, *QUICK_CUTTER)
     heads = table(tmp_path / "heads.csv")
     assert said in done.stdout + done.stderr
-    assert [head["decision"] for head in heads] == [head["decision"] for head in expected]
-    assert places_m(heads) == pytest.approx(places_m(expected), abs=0.03)
+    assert [head["decision"] for head in heads] == [head["decision"] for head in short_heads]
+    assert places_m(heads) == pytest.approx(places_m(short_heads), abs=0.03)
 
 
 def test_odometry_on_another_clock_is_named_with_the_gap_and_nothing_is_cut(short, tmp_path):

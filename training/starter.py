@@ -31,12 +31,12 @@ SHARES = {
     "synthetic": 28,
     "simulated": 34,
 }
-# Each recipe's options, and the set that it does without.
+# Each recipe's options, and whether it uses composites.
 RECIPES = {
-    "scratch": (["--start", "scratch"], None),
-    "imagenet": (["--start", "imagenet"], None),
-    "teacher": (["--start", "imagenet", "--teacher"], None),
-    "no-synthesis": (["--start", "imagenet"], "synthetic"),
+    "scratch": (["--start", "scratch"], True),
+    "imagenet": (["--start", "imagenet"], True),
+    "teacher": (["--start", "imagenet", "--teacher"], True),
+    "no-synthesis": (["--start", "imagenet"], False),
 }
 COMPOSITES = 4000
 # The share of the steps, and the learning rate, of a fold's fine-tuning.
@@ -49,12 +49,11 @@ def arguments(
     space: Workspace, fold: str, left_out: Iterable[str], recipe: str, simulated: Path, steps: int
 ) -> list[object]:
     real = space.real(left_out)
-    pasted = space.synthetic(f"no-{fold}", real, count=min(COMPOSITES, 8 * steps))
-    options, without = RECIPES[recipe]
-    sets = real | {"synthetic": pasted, "simulated": simulated}
-    kinds = [kind for kind in sets if kind != without]
-    shares = map(SHARES.get, kinds)
-    return [*map(sets.get, kinds), "--shares", *shares, *options, "--steps", steps]
+    options, has_composites = RECIPES[recipe]
+    count = min(COMPOSITES, 8 * steps)
+    pasted = {"synthetic": space.synthetic(f"no-{fold}", real, count)} if has_composites else {}
+    sets = real | pasted | {"simulated": simulated}
+    return [*sets.values(), "--shares", *map(SHARES.get, sets), *options, "--steps", steps]
 
 
 def choose(space: Workspace, simulated: Path, steps: int) -> str:
@@ -150,14 +149,14 @@ def folds(space: Workspace, simulated: Path, steps: int, recipe: str) -> str:
 def main() -> None:
     parser = parser_with_workspace("starter.py", __doc__)
     parser.add_argument("job", choices=["choose", "folds"])
-    parser.add_argument("--recipe", choices=RECIPES, default="imagenet", help="for folds")
+    parser.add_argument("--recipe", choices=RECIPES, default="no-synthesis", help="for folds")
     parser.add_argument("--simulated", type=Path, required=True, help="from training_frames")
-    parser.add_argument("--steps", type=int, help="default: 700 to choose, 7500 for folds")
+    parser.add_argument("--steps", type=int, help="default: 700 to choose, 6000 for folds")
     args = parser.parse_args()
     if args.job == "choose":
         print(choose(Workspace(args), args.simulated, args.steps or 700))
     else:
-        print(folds(Workspace(args), args.simulated, args.steps or 7500, args.recipe))
+        print(folds(Workspace(args), args.simulated, args.steps or 6000, args.recipe))
 
 
 if __name__ == "__main__":
