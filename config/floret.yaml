@@ -13,6 +13,8 @@
     topics.odometry: "/odom"
     # A `std_msgs/Float64` of the forward speed in metres a second.
     topics.speed: "/speed"
+    # A `sensor_msgs/NavSatFix`, for a replay's map of the heads left standing.
+    topics.gnss: "/fix"
     # Where replay, the Modbus bridge and the simulator find the node's `plan`, `arm` and `report`.
     topics.node: "/floret"
     # Subscribe to the images reliably if their publisher is reliable. Off, it is always best effort.
@@ -47,7 +49,7 @@
     frames.machine: "base_link"
     # The colour frame of a camera that the node opens itself. Topics name their own.
     frames.camera: "camera_color_optical_frame"
-    # The colour lens above the ground. With no `mount.*` set, the mount comes from TF. The node refuses to arm until it has one or the other, and 1 m stands in.
+    # The colour lens above the ground. Until it is set, the mount comes from TF, but for any other `mount.*` that is not zero. With neither, 1 m stands in, and the node refuses to arm.
     # mount.height_m: 1.0
     # The lens ahead of `base_link`.
     mount.x_m: 0.0
@@ -59,6 +61,10 @@
     mount.pitch_deg: 0.0
     # From the top of the image being forward; positive turns it left.
     mount.yaw_deg: 0.0
+    # The antenna ahead of `base_link`.
+    gnss.x_m: 0.0
+    # The antenna to the left of `base_link`.
+    gnss.y_m: 0.0
     # The central share of the image, across the row, that is searched for heads.
     roi.width_fraction: 0.5
     # A head farther than this to either side of the camera belongs to another row.
@@ -143,5 +149,13 @@
     cutter.stem_length_m: 0.15
     # A frame that is older than this, once it has been measured, is late and is not used.
     health.max_frame_age_s: 0.3
+    # Where the node records incidents. Empty selects `floret/incidents` in `$ROS_HOME`, or in `~/.ros`.
+    incidents.folder: ""
+    # The most that this node's incidents take there. The oldest are deleted. 0 records none.
+    incidents.quota_mb: 1000.0
+    # Keep whole frames too, for this much of the end. Each second takes 140 MB of memory at 720p.
+    incidents.frames_s: 0.0
     # The node's harvest log. Empty selects `floret/harvest.sqlite` in `$ROS_HOME`, or in `~/.ros`.
     log.file: ""
+    # Where the node's `save` service writes. Empty selects `floret/tuned/NODE.yaml` in `$ROS_HOME`, or in `~/.ros`.
+    tuning.file: ""

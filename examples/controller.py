@@ -6,10 +6,13 @@ import rclpy
 from floret_interfaces.msg import CutReport, HarvestPlan, HarvestTarget
 from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.time import Time
 
 # A stroke that would come later than this is worse than none.
 MOST_PAST_M = 0.04
+# A reliable subscriber would wait for a lost plan while newer ones went stale.
+NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 class Controller:
@@ -21,7 +24,7 @@ class Controller:
         self.done: set[int] = set()
         self.unacknowledged: list[CutReport] = []
         self.reports = node.create_publisher(CutReport, "floret/report", 10)
-        node.create_subscription(HarvestPlan, "floret/plan", self.hear, 1)
+        node.create_subscription(HarvestPlan, "floret/plan", self.hear, NEWEST)
         node.create_timer(0.002, self.work)
 
     def aim(self, target: HarvestTarget) -> None:

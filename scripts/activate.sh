@@ -23,4 +23,5 @@ export ROS_LOG_DIR=$PIXI_PROJECT_ROOT/build/ros-log
 
 # r2r generates bindings for these packages only and does not follow their
 # dependencies. It needs rosgraph_msgs and service_msgs itself.
-export IDL_PACKAGE_FILTER='rosgraph_msgs;service_msgs;std_msgs;std_srvs;geometry_msgs;sensor_msgs;diagnostic_msgs;nav_msgs;tf2_msgs;floret_interfaces'
+IDL_PACKAGE_FILTER=$(paste -sd ';' "$PIXI_PROJECT_ROOT/ros/floret/messages.txt")
+export IDL_PACKAGE_FILTER

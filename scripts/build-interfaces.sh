@@ -7,13 +7,13 @@ root=${PIXI_PROJECT_ROOT:?run this with: pixi run interfaces}
 overlay=${ROS_OVERLAY:?run this with: pixi run interfaces}
 stamp=$({
     cat "$ROS_PREFIX/.stamp" "$0"
-    find "$root/interfaces" "$root/scripts/tf2_msgs" -type f -exec sha256sum {} + | sort
+    find "$root/interfaces" "$root/scripts/stand-ins" -type f -exec sha256sum {} + | sort
 } | sha256sum)
 [[ -f $overlay/.stamp && $(<"$overlay/.stamp") == "$stamp" ]] && exit 0
 
 rm -rf "$overlay" "$root/build/interfaces"
-# The wheels lack tf2_msgs, which every real ROS install has.
-for package in "$root"/interfaces/*/ "$root/scripts/tf2_msgs"; do
+# The wheels lack tf2_msgs and vision_msgs, which a real ROS install has.
+for package in "$root"/interfaces/*/ "$root"/scripts/stand-ins/*/; do
     build=$root/build/interfaces/$(basename "$package")
     cmake -S "$package" -B "$build" -G Ninja -Wno-dev --log-level=WARNING \
         -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF \

@@ -5,3 +5,4 @@ cargo fmt --all --check
 cargo clippy --release --locked --workspace --all-features --all-targets -- --deny warnings
 ruff format --check
 ruff check
+hadolint docker/Dockerfile

@@ -94,17 +94,22 @@ class Tractor(Listener):
 
     def call(self, kind, service, **request):
         if service not in self.clients:
-            self.clients[service] = self.node.create_client(kind, f"/floret/{service}")
+            self.clients[service] = self.node.create_client(kind, os.path.join("/floret", service))
         self.wait_for(self.clients[service].service_is_ready)
         answer = self.clients[service].call_async(kind.Request(**request))
         self.wait_for(answer.done)
         return answer.result()
 
+    def said(self, key):
+        """Each value that the diagnostics have given for that key."""
+        values = (value for message in self.diagnostics for value in message.status[0].values)
+        return [value.value for value in values if value.key == key]
+
     def publish_on(self, topic, kind):
         self.publishers[topic] = self.node.create_publisher(kind, topic, 5)
         self.wait_for(self.publishers[topic].get_subscription_count)
 
-    def play(self, drive, laps=1):
+    def play(self, drive, laps=1, midway=lambda: None):
         """Publishes in real time, restamped to now. Each lap carries on along the row."""
         first_ns, last_ns = drive[0][1], drive[-1][1]
         serialised = [bytearray(TYPES.serialize_cdr(m, m.__msgtype__)) for _, _, m in drive]
@@ -122,6 +127,8 @@ class Tractor(Listener):
                 self.idle(stamp_ns)
                 self.publishers[topic].publish(payload)
                 colors_ns += [stamp_ns] * (topic == COLOR)
+                if message is drive[len(drive) // 2][2]:
+                    midway()
         return colors_ns
 
 

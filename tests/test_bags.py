@@ -64,10 +64,10 @@ def test_a_loaded_machine_and_another_thread_count_give_the_same_bytes(
     simulated, results, tmp_path
 ):
     """F19."""
+    command = [BUILT / "floret", "replay", simulated, *QUICK_CUTTER]
     runs = [
         subprocess.Popen(
-            [BUILT / "floret", "replay", simulated, "--out", tmp_path / threads, *QUICK_CUTTER]
-            + ["--set", f"detector.threads={threads}"],
+            [*command, "--out", tmp_path / threads, "--set", f"detector.threads={threads}"],
             env=os.environ | {"RAYON_NUM_THREADS": threads},
         )
         for threads in "135"
@@ -119,6 +119,27 @@ def test_a_bag_cut_short_plays_what_it_has_and_says_where_it_ends(
     assert 27 <= json.loads((tmp_path / "summary.json").read_text())["frames"] <= 31
 
 
+@pytest.mark.parametrize("packing", ["STORAGE", "lz4", "FILE"])
+def test_zeros_in_place_of_the_last_writes_lose_only_those(short, tmp_path, packing):
+    """F52."""
+    (file,) = write_bag(tmp_path / "bag", short[:81], packing=packing).glob("*.mcap*")
+    size = file.stat().st_size
+    os.truncate(file, size // 2)
+    os.truncate(file, size)
+    assert 8 <= replay(file, tmp_path / "out")[1]["frames"] <= 10
+
+
+def test_a_split_with_no_tables_yet_is_passed_over_but_another_recording_is_not_joined(
+    short, tmp_path
+):
+    bag = write_bag(tmp_path / "bag", short[:21], "SQLITE3")
+    with closing(sqlite3.connect(bag / "bag1.db3")) as newest:
+        newest.execute("PRAGMA user_version = 1")
+    assert replay(bag, tmp_path / "out")[1]["frames"] == 5
+    shutil.copy(bag / "bag.db3", bag / "afternoon.db3")
+    assert "not splits of one recording" in floret("info", bag, exit_code=1).stderr
+
+
 def test_a_recorder_killed_with_its_write_ahead_log_open_loses_nothing(
     short, short_heads, tmp_path
 ):
@@ -164,6 +185,13 @@ def test_a_late_start_and_a_later_split_keep_the_static_transforms(short, short_
     (splits / "row_0.mcap").unlink()
     assert "mount.height_m" in floret("replay", splits, "--out", tmp_path, exit_code=1).stderr
     assert replay(splits, tmp_path / "out", "--set", "mount.height_m=1")[0]
+
+
+def test_a_late_start_knows_that_the_node_had_been_disarmed(short, tmp_path):
+    disarm = ("/floret/arm", short[0][1], TYPES.types["std_msgs/msg/Bool"](False))
+    heads, _ = replay(write_bag(tmp_path / "bag", [disarm, *short]), tmp_path, "--start", 1)
+    decisions = {head["decision"] for head in heads}
+    assert "disarmed" in decisions and "cut" not in decisions
 
 
 def test_a_start_and_an_end_choose_the_frames(short_bag, tmp_path):

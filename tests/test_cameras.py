@@ -147,7 +147,11 @@ def test_depth_that_is_really_colour_or_empty_is_named_with_what_it_carries(brie
 def test_the_mount_comes_from_tf_unless_a_parameter_states_it(brief, expected, tmp_path):
     link = drivers.mount_on_tf(drivers.on(brief, COLOR)[0].header, [0.0, 0.3, 1.2], [0, 0, 0])
     bag = write_bag(tmp_path / "bag", [("/tf_static", brief[0][1], link), *brief])
-    for options, shift_m in [([], [0.3, 0.2]), (["--set", "mount.height_m=1"], [0, 0])]:
+    for options, shift_m in [
+        ([], [0.3, 0.2]),
+        (["--set", "mount.height_m=1"], [0, 0]),
+        (["--set", "mount.y_m=0.1"], [0.1, 0.2]),
+    ]:
         heads, _ = replay(bag, tmp_path / "out", *options)
         moved_m = [float(heads[0][key]) - float(expected[0][key]) for key in ("y_m", "z_m")]
         assert moved_m == pytest.approx(shift_m, abs=0.005)

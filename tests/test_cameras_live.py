@@ -22,11 +22,6 @@ ARMABLE = ros_arguments({"mount.height_m": 1, "cutter.cycle_s": 0})
 LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
-def said(tractor, key):
-    values = (value for message in tractor.diagnostics for value in message.status[0].values)
-    return [value.value for value in values if value.key == key]
-
-
 def targets(tractor):
     return {target.head_id: target for plan in tractor.plans for target in plan.targets}
 
@@ -61,7 +56,7 @@ def test_a_best_effort_zed_under_its_old_names_is_found_from_the_shipped_setting
     assert ripe_mm and [t.diameter_mm for t in targets(tractor).values()] == pytest.approx(
         ripe_mm, abs=10
     )
-    assert said(tractor, "image_px")[-1] == "640x360"
+    assert tractor.said("image_px")[-1] == "640x360"
 
 
 def test_compressed_transports_and_a_mount_from_tf_are_enough_to_arm(drive):
@@ -87,15 +82,15 @@ def test_no_publisher_is_told_apart_from_no_data_and_similar_topics_are_listed(d
     with running_node(is_ready=False) as tractor:
         become(tractor, renamed)
         tractor.wait_for(
-            lambda: any("range/image_raw" in text for text in said(tractor, "silent_input"))
+            lambda: any("range/image_raw" in text for text in tractor.said("silent_input"))
         )
         tractor.wait_for(
             lambda: any(
                 f"{COLOR} has a publisher (tractor), but no data" in text
-                for text in said(tractor, "silent_input")
+                for text in tractor.said("silent_input")
             )
         )
-    missing = [text for text in said(tractor, "silent_input") if "range/image_raw" in text]
+    missing = [text for text in tractor.said("silent_input") if "range/image_raw" in text]
     assert missing[-1].startswith(f"{DEPTH} has no publisher; set topics.depth to one of")
 
 
@@ -106,7 +101,7 @@ def test_depth_pointed_at_colour_is_one_clear_error(drive):
     ) as tractor:
         tractor.wait_for(lambda: tractor.publishers[COLOR].get_subscription_count() == 2)
         tractor.play(drive[:81])
-        tractor.wait_for(lambda: said(tractor, "error"))
+        tractor.wait_for(lambda: tractor.said("error"))
     (error,) = (line for line in tractor.process.stderr if "ERROR" in line)
     assert COLOR in error and '"rgb8"' in error and "16UC1" in error
 
@@ -157,11 +152,11 @@ def test_a_camera_that_is_not_there_is_a_fault_and_is_looked_for():
         "camera.device:=123456789",
         is_ready=False,
     ) as tractor:
-        tractor.wait_for(lambda: len(said(tractor, "error")) > 2)
+        tractor.wait_for(lambda: len(tractor.said("error")) > 2)
         tractor.wait_for(
             lambda: tractor.plans and "frames_missing" in [f.kind for f in tractor.plans[-1].faults]
         )
-    assert "realsense: no " in said(tractor, "error")[-1] and tractor.process.returncode == 0
+    assert "realsense: no " in tractor.said("error")[-1] and tractor.process.returncode == 0
 
 
 def test_a_webcam_with_no_odometry_gives_no_target(drive, tmp_path):

@@ -76,6 +76,17 @@ def test_the_video_keeps_time_and_rosbags_reads_the_results(short, short_heads, 
     assert not list((tmp_path / "out").glob("*.m*")), "an earlier run's files are left"
 
 
+def test_no_input_and_nobody_elses_file_is_replaced_or_removed(short_bag, tmp_path):
+    (tmp_path / "standing.geojson").write_text("last week's")
+    replay(short_bag, tmp_path, "--video")
+    saved = (tmp_path / "detections.jsonl").read_bytes()
+    for given, out in [(tmp_path / "annotated.mp4", tmp_path), (short_bag, short_bag)]:
+        assert "would spoil" in floret("replay", given, "--out", out, "--mcap", exit_code=1).stderr
+    replay(short_bag, tmp_path, "--detections", tmp_path / "detections.jsonl", "--end", 1)
+    assert (tmp_path / "detections.jsonl").read_bytes() == saved
+    assert (tmp_path / "standing.geojson").read_text() == "last week's"
+
+
 def test_heads_left_standing_are_placed_on_the_earth(drive, short_bag, results, tmp_path):
     def on_earth(x_m, y_m):
         """Longitude and latitude, for a row that runs 30 degrees north of east."""

@@ -45,8 +45,12 @@ pub enum BagError {
     Sqlite { path: PathBuf, cause: rusqlite::Error },
     #[error("{} cannot be unpacked into {}: {cause}; set TMPDIR to a folder with room for it", path.display(), std::env::temp_dir().display())]
     NoRoom { path: PathBuf, cause: std::io::Error },
-    #[error("{0} is a ROS 1 bag; convert it with `rosbags-convert --src {0} --dst DIR`")]
+    #[error(
+        "{0} is a ROS 1 bag; convert it with `rosbags-convert --src {0} --dst DIR`. If it is a RealSense SDK recording, replay that file as it is"
+    )]
     Ros1(String),
+    #[error("{} and {} are not splits of one recording; give the files themselves", .0[0].display(), .0[1].display())]
+    Several([PathBuf; 2]),
     #[error("{} holds no .mcap or .db3 file; give a rosbag2 folder, or one of its files", .0.display())]
     NoStorage(PathBuf),
 }

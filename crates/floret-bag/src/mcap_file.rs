@@ -93,7 +93,7 @@ impl McapFile {
         let mut file = BufReader::new(&self.file);
         file.rewind().map_err(BagError::io(&self.path))?;
         let options = LinearReaderOptions::default().with_record_length_limit(MAX_RECORD_BYTES);
-        let mut reader = MessageReader::new_with_options(options);
+        let (mut reader, mut has_begun) = (MessageReader::new_with_options(options), false);
         while let Some(event) = reader.next_event() {
             match event {
                 Ok(MessageReadEvent::ReadRequest(wanted)) => {
@@ -102,8 +102,13 @@ impl McapFile {
                         .map_err(BagError::io(&self.path))?;
                     reader.notify_read(read);
                 }
-                Ok(MessageReadEvent::Message(message)) => visit(message)?,
+                Ok(MessageReadEvent::Message(message)) => {
+                    has_begun = true;
+                    visit(message)?;
+                }
                 Err(McapError::UnexpectedEof) => return Ok(true),
+                // A power cut can leave zeros, or old data, in place of the last writes.
+                Err(_) if has_begun && self.summary.is_none() => return Ok(true),
                 Err(error) => return Err(BagError::mcap(&self.path)(error).into()),
             }
         }

@@ -50,11 +50,15 @@ pub(crate) fn unpack(path: &Path) -> Result<(NamedTempFile, bool), BagError> {
     let bar = ProgressBar::new(length).with_finish(ProgressFinish::AndClear);
     let mut stream = zstd::Decoder::new(bar.wrap_read(file)).map_err(BagError::io(path))?;
     let (mut unpacked, mut block) = (NamedTempFile::new().map_err(no_room)?, vec![0; 1 << 20]);
+    let mut has_begun = false;
     loop {
         match stream.read(&mut block) {
             Ok(0) => return Ok((unpacked, false)),
-            Ok(count) => unpacked.write_all(&block[..count]).map_err(no_room)?,
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+            Ok(count) => {
+                has_begun = true;
+                unpacked.write_all(&block[..count]).map_err(no_room)?;
+            }
+            Err(error) if has_begun || error.kind() == io::ErrorKind::UnexpectedEof => {
                 return Ok((unpacked, true));
             }
             Err(error) => return Err(BagError::io(path)(error)),

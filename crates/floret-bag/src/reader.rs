@@ -17,14 +17,26 @@ impl Bag {
     /// Whether that is a rosbag2, or a file of one, as far as the names show.
     pub fn is_at(path: &Path) -> bool {
         let is_part = |path: &Path| storage_name(path).is_some() || path.ends_with("metadata.yaml");
-        path.read_dir()
-            .map_or(is_part(path), |entries| entries.flatten().any(|entry| is_part(&entry.path())))
+        path.read_dir().map_or(is_part(path), |entries| {
+            entries.flatten().any(|entry| is_part(&entry.path()) || is_ros_1(&entry.path()))
+        })
     }
 
     /// Each storage file names its own topics, so `metadata.yaml`, which a power cut loses, is not read.
     pub fn open(path: &Path) -> Result<Self, BagError> {
         let paths =
             storage_files(if path.ends_with("metadata.yaml") { folder_of(path) } else { path })?;
+        let recording = |path: &PathBuf| {
+            let name = storage_name(path).unwrap_or_default();
+            name.rsplit_once('.')
+                .unwrap_or_default()
+                .0
+                .trim_end_matches(char::is_numeric)
+                .to_owned()
+        };
+        if let Some(other) = paths.iter().find(|path| recording(path) != recording(&paths[0])) {
+            return Err(BagError::Several([paths[0].clone(), other.clone()]));
+        }
         let mut bag = Self { splits: Vec::new(), contents: Contents::default(), open: None };
         for path in paths {
             let contents = bag.split(&path)?.contents()?;
@@ -112,6 +124,10 @@ impl Bag {
     }
 }
 
+fn is_ros_1(path: &Path) -> bool {
+    path.extension().is_some_and(|end| end.eq_ignore_ascii_case("bag"))
+}
+
 fn folder_of(file: &Path) -> &Path {
     file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())
 }
@@ -127,10 +143,7 @@ fn storage_files(path: &Path) -> Result<Vec<PathBuf>, BagError> {
     } else {
         vec![path.into()]
     };
-    let ros_1 = paths
-        .iter()
-        .find(|path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("bag")))
-        .cloned();
+    let ros_1 = paths.iter().find(|path| is_ros_1(path)).cloned();
     paths.retain(|path| storage_name(path).is_some());
     paths.sort_by(|a, b| natord::compare_ignore_case(&a.to_string_lossy(), &b.to_string_lossy()));
     // A recorder that was killed while it packed a split leaves both. The plain one is whole, and sorts first.

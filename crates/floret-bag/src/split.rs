@@ -48,7 +48,7 @@ impl Split {
         (&file).take(8).read_to_end(&mut start).map_err(BagError::io(path))?;
         let storage = match storage_name(path).is_some_and(|name| name.ends_with(".db3")) {
             _ if start.iter().all(|byte| *byte == 0) => Storage::Blank,
-            true => Storage::Sqlite(SqliteFile::open(plain, path)?),
+            true => SqliteFile::open(plain, path)?.map_or(Storage::Blank, Storage::Sqlite),
             false => Storage::Mcap(McapFile::open(file, path).into()),
         };
         Ok(Self {

@@ -21,7 +21,7 @@ pub struct SqliteFile {
 }
 
 impl SqliteFile {
-    pub fn open(file: &Path, path: &Path) -> Result<Self, BagError> {
+    pub fn open(file: &Path, path: &Path) -> Result<Option<Self>, BagError> {
         let log =
             file.with_extension(format!("{}-wal", file.extension().unwrap_or_default().display()));
         let copy = log.metadata().is_ok_and(|log| log.len() > 0).then(|| {
@@ -46,13 +46,24 @@ impl SqliteFile {
         let read = |connection: Connection| {
             // This lets SQLite read a file that is shorter than its header says.
             connection.pragma_update(None, "writable_schema", true)?;
+            // A power cut as a split begins leaves it with no tables.
+            if connection
+                .query_one("SELECT count(*) = 0 FROM sqlite_schema", [], |row| row.get(0))?
+            {
+                return Ok(None);
+            }
             let topics = (connection.prepare("SELECT rowid, name, type FROM topics")?)
                 .query_map([], |row| Ok((row.get(0)?, [row.get(1)?, row.get(2)?])))?
                 .collect::<Result<_, _>>()?;
-            Ok((connection, topics))
+            Ok(Some((connection, topics)))
         };
-        let (connection, topics) = opened.and_then(read).map_err(BagError::sqlite(path))?;
-        Ok(Self { connection, path: path.into(), topics, _copy: copy })
+        let opened = opened.and_then(read).map_err(BagError::sqlite(path))?;
+        Ok(opened.map(|(connection, topics)| Self {
+            connection,
+            path: path.into(),
+            topics,
+            _copy: copy,
+        }))
     }
 
     pub fn contents(&self) -> Result<Contents, BagError> {

@@ -9,13 +9,11 @@ use floret_core::params::{DECLARATIONS, Params, Value};
 const REFERENCE_INTRO: &str = "\
 # Parameters
 
-One ROS parameter file serves the node (`--ros-args --params-file FILE`) and the command-line tool
-(`--params FILE`). [`config/floret.yaml`](../config/floret.yaml) holds every default. Later files
-win over earlier ones, and `-p NAME:=VALUE` or `--set NAME=VALUE` wins over both. An unknown name or
-a value out of range is an error. The node reads its parameters once, at start-up.
+[Tuning](tuning.md) says how to set these, in files and on the running node. A name ends in its unit.
+[`config/floret.yaml`](../config/floret.yaml) holds every default.
 
-| name | default | range | meaning |
-| --- | --- | --- | --- |
+| name | default | range | may change | meaning |
+| --- | --- | --- | --- | --- |
 ";
 
 fn assert_current(name: &str, expected: &str) {
@@ -39,7 +37,8 @@ fn the_reference_page_is_current() {
             declaration.range.as_ref().map(|range| format!("{} to {}", range.start(), range.end()));
         let (name, range, meaning) =
             (declaration.name, range.unwrap_or_default(), declaration.description());
-        page += &format!("| `{name}` | {default} | {range} | {meaning} |\n");
+        page +=
+            &format!("| `{name}` | {default} | {range} | {} | {meaning} |\n", declaration.tunable);
     }
     assert_current("docs/parameters.md", &page);
 }

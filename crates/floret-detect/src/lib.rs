@@ -122,6 +122,12 @@ impl Detector {
         Ok(detector)
     }
 
+    /// Takes what needs no new model.
+    pub fn retune(&mut self, params: &Params) {
+        (self.width_fraction, self.min_score) =
+            (params.roi.width_fraction, params.detector.min_score as f32);
+    }
+
     pub fn info(&self) -> &ModelInfo {
         &self.info
     }

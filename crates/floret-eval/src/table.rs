@@ -53,6 +53,7 @@ pub const SIDE_MM: Quantity =
 pub const AHEAD_MM: Quantity = miss_mm(&[("ahead_mm", 1.0), ("ahead_cm", 10.0)]);
 pub const LEFT_MM: Quantity = miss_mm(&[("left_mm", 1.0), ("left_cm", 10.0)]);
 pub const ABOVE_MM: Quantity = miss_mm(&[("above_mm", 1.0), ("above_cm", 10.0)]);
+pub const STAMP_S: Quantity = Quantity { names: &[("stamp_s", 1.0)], range: -1e10..=1e10 };
 pub const ARM: Quantity = Quantity { names: &[("arm", 1.0)], range: 0.0..=7.0 };
 
 #[derive(Debug, PartialEq, thiserror::Error)]

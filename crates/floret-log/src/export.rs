@@ -16,7 +16,7 @@ use crate::store;
 
 /// Several shifts. The page for so many is already 400 MB.
 const MOST_HEADS: usize = 50_000;
-const COLUMNS: [&str; 14] = [
+const COLUMNS: [&str; 15] = [
     "time",
     "row",
     "run_id",
@@ -31,6 +31,7 @@ const COLUMNS: [&str; 14] = [
     "outcome",
     "model_sha256",
     "simulated",
+    "node",
 ];
 const CHOSEN: &str = "FROM heads JOIN rows USING (run_id) LEFT JOIN reports USING (run_id, head_id)
     WHERE seen_ms >= ?1 AND seen_ms < ?2 AND (?3 IS NULL OR row = ?3)";
@@ -59,6 +60,7 @@ struct Line {
     outcome: Option<String>,
     model_sha256: Option<String>,
     simulated: bool,
+    node: Option<String>,
     /// A JPEG, in base 64.
     thumbnail: Option<String>,
 }
@@ -76,6 +78,7 @@ pub fn export(log: &Path, selection: Selection, out: &Path) -> Result<usize> {
     let staging = Staging::new(out)?;
     write_table(&staging.path("harvest.csv"), &COLUMNS, &lines)?;
     let mut templates = Environment::new();
+    templates.add_filter("local", local);
     // The name's ending turns on HTML escaping.
     templates.add_template("harvest.html", include_str!("harvest.html"))?;
     let rows = setups.iter().map(|(row, setup)| {
@@ -131,8 +134,13 @@ fn read(log: &Path, selection: Selection) -> Result<(Vec<Line>, BTreeMap<u32, se
     let lines = query.query_map(chosen, |found| {
         let row = found.get("row")?;
         let setup = setups.get(&row).unwrap_or_default();
+        let seen_ms = found.get("seen_ms")?;
+        let mut changes = setup["changes"].as_array().into_iter().flatten();
+        let in_force = changes
+            .rfind(|change| change[0].as_i64() <= Some(seen_ms))
+            .map_or(setup, |change| &change[1]);
         Ok(Line {
-            time: local(found.get("seen_ms")?),
+            time: local(seen_ms),
             row,
             run_id: format!("#{}", found.get::<_, i64>("run_id")? as u64),
             head_id: found.get("head_id")?,
@@ -144,8 +152,9 @@ fn read(log: &Path, selection: Selection) -> Result<(Vec<Line>, BTreeMap<u32, se
             decision: found.get("decision")?,
             grade: found.get("grade")?,
             outcome: found.get("outcome")?,
-            model_sha256: setup["model"]["sha256"].as_str().map(String::from),
+            model_sha256: in_force["model"]["sha256"].as_str().map(String::from),
             simulated: setup["simulated"] == true,
+            node: setup["node"].as_str().map(String::from),
             thumbnail: found
                 .get::<_, Option<Vec<u8>>>("thumbnail")?
                 .map(|jpeg| BASE64_STANDARD.encode(jpeg)),

@@ -7,32 +7,27 @@ use std::thread::JoinHandle;
 use anyhow::Result;
 use floret_core::cutter::CutReport;
 use floret_core::engine::Core;
-use floret_core::params::{Params, Value};
+use floret_core::params::Params;
 use floret_core::plan::{HarvestPlan, Head};
 use floret_core::time::Timestamp;
 use floret_core::tracking::View;
 use floret_pipeline::{ModelInfo, Perceived};
 use floret_report::{Gallery, HeadRow};
-use serde::Serialize;
+use serde_json::json;
 
+use crate::setup::Setup;
 use crate::store::{Batch, Entry};
 use crate::writer::Writer;
 
 /// With the time that a commit takes, a power cut loses under a second.
 const PERIOD_S: f64 = 0.25;
 
-/// What is in force for a row.
-#[derive(Serialize)]
-pub struct Setup {
-    pub node: String,
-    pub simulated: bool,
-    pub model: Option<ModelInfo>,
-    pub mass_model: String,
-}
-
 pub struct HarvestLog {
     writer: Writer,
-    setup_json: String,
+    model: Option<ModelInfo>,
+    is_simulated: bool,
+    /// Of the present row.
+    setup: Option<Setup>,
     gallery: Gallery,
     /// The run id, and when it began.
     row: Option<(u64, Timestamp)>,
@@ -44,25 +39,31 @@ pub struct HarvestLog {
 
 impl HarvestLog {
     /// A file that cannot be written shows in `is_working`, and is tried again each second.
-    pub fn start(params: &Params, setup: &Setup) -> Result<Self> {
+    pub fn start(params: &Params, model: Option<ModelInfo>, is_simulated: bool) -> Self {
         let path = match params.log.file.as_str() {
             "" => crate::default_file(),
             file => PathBuf::from(file),
         };
         tracing::info!("harvest log: {}", path.display());
-        let mut setup = serde_json::to_value(setup)?;
-        setup["floret_version"] = env!("CARGO_PKG_VERSION").into();
-        setup["parameters"] =
-            serde_json::to_value(params.values().collect::<BTreeMap<_, Value>>())?;
-        Ok(Self {
+        Self {
             writer: Writer::start(path),
-            setup_json: setup.to_string(),
+            model,
+            is_simulated,
+            setup: None,
             gallery: Gallery::new(false),
             row: None,
             handed: BTreeMap::new(),
             acknowledged: Vec::new(),
             last: Timestamp::default(),
-        })
+        }
+    }
+
+    /// Call it once the core has new parameters, with the model if that is new too.
+    pub fn retune(&mut self, now: Timestamp, core: &Core, model: Option<ModelInfo>) {
+        self.model = model.or(self.model.take());
+        if let Some(setup) = &mut self.setup {
+            setup.change(now, core, self.model.as_ref());
+        }
     }
 
     pub fn is_working(&self) -> bool {
@@ -93,6 +94,7 @@ impl HarvestLog {
         if is_new_row {
             self.row = plan.run_id.map(|run_id| (run_id, plan.stamp));
             self.handed.clear();
+            self.setup = self.row.map(|_| Setup::new(core, self.model.as_ref(), self.is_simulated));
         }
         self.writer.send(batch);
         self.gallery.keep_only(core.frames_of_interest().collect())
@@ -112,7 +114,7 @@ impl HarvestLog {
 
     /// Heads that are seen while disarmed are in no row, and are not logged.
     fn add_heads(&mut self, batch: &mut Batch, heads: impl Iterator<Item = Head>) {
-        let Some((run_id, started)) = self.row else { return };
+        let (Some((run_id, started)), Some(setup)) = (self.row, &self.setup) else { return };
         let mut earlier = std::mem::take(&mut self.handed);
         for head in heads {
             let before = earlier.remove(&head.id);
@@ -132,7 +134,7 @@ impl HarvestLog {
                 let entry = Entry { seen: head.first_seen, row, thumbnail: thumbnail.clone() };
                 batch.heads.insert((run_id, head.id), Some(entry));
                 // Each time, in case the file has been moved away since the row began.
-                batch.rows.entry(run_id).or_insert_with(|| (started, self.setup_json.clone()));
+                batch.rows.entry(run_id).or_insert_with(|| (started, json!(setup).to_string()));
             }
             self.handed.insert(head.id, (head, thumbnail));
         }

@@ -101,7 +101,8 @@ pub fn write(file: &mut Connection, batch: &Batch) -> Result<()> {
     let change = file.transaction_with_behavior(TransactionBehavior::Immediate)?;
     for (run_id, (started, setup)) in &batch.rows {
         change.execute(
-            "INSERT OR IGNORE INTO rows (run_id, started_ms, setup) VALUES (?, ?, ?)",
+            "INSERT INTO rows (run_id, started_ms, setup) VALUES (?1, ?2, ?3)
+             ON CONFLICT (run_id) DO UPDATE SET setup = ?3 WHERE setup != ?3",
             params![*run_id as i64, ms(started), setup],
         )?;
     }

@@ -4,7 +4,7 @@ use floret_core::time::Timestamp;
 use serde::Serialize;
 
 use crate::MessageError;
-use crate::wire::{self, Header, Time};
+use crate::wire::{self, Header};
 
 const SPHERE: i32 = 2;
 const TEXT_VIEW_FACING: i32 = 9;
@@ -29,7 +29,7 @@ struct Marker<'a> {
     orientation: [f64; 4],
     scale: [f64; 3],
     color: [f32; 4],
-    lifetime: Time,
+    lifetime: (i32, u32),
     frame_locked: bool,
     points_and_colors: [Vec<u8>; 2],
     texture_resource: &'a str,
@@ -41,10 +41,12 @@ struct Marker<'a> {
     mesh_use_embedded_materials: bool,
 }
 
+/// A `lifetime_s` of zero is for ever.
 pub fn encode_markers(
     stamp: Timestamp,
     frame_id: &str,
     balls: &[Ball],
+    lifetime_s: i32,
 ) -> Result<Vec<u8>, MessageError> {
     let markers =
         balls.iter().flat_map(|Ball { id, top_m: [x_m, y_m, z_m], diameter_m, color, label }| {
@@ -56,6 +58,7 @@ pub fn encode_markers(
                 orientation: [0.0, 0.0, 0.0, 1.0],
                 scale: [size_m; 3],
                 color: [red, green, blue, 1.0],
+                lifetime: (lifetime_s, 0),
                 ..Default::default()
             };
             [

@@ -72,6 +72,11 @@ impl Inlet {
         })
     }
 
+    pub fn retune(&mut self, params: &Params) {
+        self.depth_scale = params.camera.depth_scale as f32;
+        self.poses.set_mount(&params.mount);
+    }
+
     /// Gives what this message completes.
     pub fn accept(&mut self, now: Timestamp, message: Message) -> Result<Vec<Event>> {
         let posed = |sample: Result<Option<OdometrySample>>| {
@@ -114,6 +119,11 @@ impl Inlet {
     /// The name that odometry gives to the frame that heads are tracked in.
     pub fn ground_frame(&self) -> &str {
         &self.poses.ground_frame
+    }
+
+    /// Of the last frame.
+    pub fn camera_frame(&self) -> &str {
+        self.poses.camera_frame.as_deref().unwrap_or_default()
     }
 
     /// Of the last colour image.

@@ -12,7 +12,7 @@ use floret_detect::{Detector, ModelInfo};
 use floret_vision::{Flow, Stereo};
 
 use crate::saved::Saved;
-use crate::settings;
+use crate::{Retuning, settings};
 
 #[derive(Clone)]
 pub struct Perceived {
@@ -59,6 +59,20 @@ impl Perception {
             exclusion: settings::exclusion(params)?,
             params: params.clone(),
         })
+    }
+
+    pub fn retune(&mut self, Retuning { params, detector, exclusion, .. }: Retuning) {
+        match (detector, &mut self.finder) {
+            (Some(loaded), _) => self.finder = Finder::Network(loaded),
+            (None, Finder::Network(detector)) => detector.retune(&params),
+            (None, Finder::Saved(_)) => {}
+        }
+        exclusion.into_iter().for_each(|exclusion| self.exclusion = exclusion);
+        self.params = params;
+    }
+
+    pub fn saved_in(&self) -> Option<&Path> {
+        if let Finder::Saved(saved) = &self.finder { Some(&saved.path) } else { None }
     }
 
     pub fn model(&self) -> Option<&ModelInfo> {

@@ -47,6 +47,12 @@ impl Poses {
         }
     }
 
+    pub fn set_mount(&mut self, mount: &Mount) {
+        if self.params.mount != *mount {
+            (self.params.mount, self.mount) = (mount.clone(), None);
+        }
+    }
+
     pub fn odometry(
         &mut self,
         now: Timestamp,
@@ -123,7 +129,7 @@ impl Poses {
         self.tree.between(to, source, &self.params.frames.ground)
     }
 
-    /// The mount that TF gives, when that is news. Any `mount.*` parameter overrules TF.
+    /// The mount that TF gives, when that is news. With a height, `mount.*` overrules all of it, and without, only what is set.
     pub fn take_mount(&mut self) -> Result<Option<Mount>> {
         let (machine, Some(camera)) = (&self.params.frames.machine, &self.camera_frame) else {
             return Ok(None);
@@ -132,7 +138,7 @@ impl Poses {
         else {
             return Ok(None);
         };
-        if self.params.mount != Params::default().mount {
+        if self.params.mount.height_m.is_some() {
             let apart_m = (pose.translation.vector
                 - self.params.mount.machine_from_camera().isometry().translation.vector)
                 .norm();
@@ -153,7 +159,8 @@ impl Poses {
         if self.mount.replace(pose).is_none() {
             tracing::info!("the mount is from TF: {:.3} m high", pose.translation.z);
         }
-        Ok(Some(mount))
+        let set = self.params.changes_from(&Params::default());
+        Ok(Some(Params { mount, ..Params::default() }.with(set)?.mount))
     }
 
     /// `child_from_machine`, through TF or through the camera's mount. It is never assumed.

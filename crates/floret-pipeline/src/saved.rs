@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use floret_core::detection::{Detection, is_head_class};
@@ -20,6 +20,7 @@ pub struct DetectionsLine {
 
 /// Holds only where each line starts, so that a long recording's masks stay on disk.
 pub struct Saved {
+    pub path: PathBuf,
     file: BufReader<File>,
     offsets: HashMap<i64, u64>,
     classes: Vec<String>,
@@ -56,7 +57,14 @@ impl Saved {
             farthest_px.is_none_or(|px| px > 2.0),
             "its boxes are fractions of the image; give them in pixels"
         );
-        Ok(Self { file, offsets, classes: classes.into_iter().collect(), found: 0, missed: 0 })
+        Ok(Self {
+            path: path.into(),
+            file,
+            offsets,
+            classes: classes.into_iter().collect(),
+            found: 0,
+            missed: 0,
+        })
     }
 
     /// Detections that fit none of the frames would otherwise pass for an empty row.

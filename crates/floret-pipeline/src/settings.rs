@@ -1,22 +1,22 @@
-//! Reads what users write: ROS parameter files, `KEY=VALUE` overrides, mass models and masks.
+//! The files that parameters name, and parameters as text.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use floret_core::detection::Exclusion;
 use floret_core::image::ColorEncoding;
 use floret_core::mass::MassModel;
+pub use floret_core::params::Change;
 use floret_core::params::{FORMAT_VERSION, Params, Value};
-use serde_json::Value as Tree;
 
 /// The node's name, and so the name of its section in a parameter file.
 pub const NODE_NAME: &str = "floret";
+/// An uncompressed mask of the largest image.
+const MAX_MASK_BYTES: u64 = 256 << 20;
 /// A hundred times any real settings file.
 const MAX_FILE_BYTES: u64 = 4 << 20;
-
-pub type Change = (String, Value);
 
 /// The text of a small file that a user wrote.
 pub fn read_text(path: &Path) -> Result<String> {
@@ -24,6 +24,10 @@ pub fn read_text(path: &Path) -> Result<String> {
 }
 
 pub fn read_text_up_to(path: &Path, most_bytes: u64) -> Result<String> {
+    Ok(encoding_rs::UTF_8.decode(&read_up_to(path, most_bytes)?).0.into_owned())
+}
+
+fn read_up_to(path: &Path, most_bytes: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(most_bytes + 1).read_to_end(&mut bytes)?;
     ensure!(
@@ -31,19 +35,16 @@ pub fn read_text_up_to(path: &Path, most_bytes: u64) -> Result<String> {
         "it is over {} MiB; check that it is the right file",
         most_bytes >> 20
     );
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
-}
-
-/// The settings that a ROS parameter file gives to Floret's node, in the file's order.
-pub fn read_changes(path: &Path) -> Result<Vec<Change>> {
-    parse_changes(&read_text(path)?)
+    Ok(bytes)
 }
 
 /// A parameter file that sets these, for the node in any namespace.
 pub fn file_setting(changes: &[Change]) -> String {
     let (key, version) = FORMAT_VERSION;
+    // JSON is YAML. ROS has no way to write a parameter that is not set.
+    let set = changes.iter().filter(|(_, value)| *value != Value::Unset);
     let lines: String =
-        changes.iter().map(|(name, value)| format!("    {name}: {value}\n")).collect();
+        set.map(|(name, value)| format!("    {name}: {}\n", serde_json::json!(value))).collect();
     format!("/**:\n  ros__parameters:\n    {key}: {version}\n{lines}")
 }
 
@@ -68,107 +69,19 @@ pub fn mass_model(params: &Params) -> Result<MassModel> {
 
 pub fn exclusion(params: &Params) -> Result<Exclusion> {
     let path = &params.roi.exclusion_mask;
-    let read =
-        || anyhow::Ok(floret_vision::decode_color(&std::fs::read(path)?, ColorEncoding::Bgr8)?);
+    let read = || {
+        anyhow::Ok(floret_vision::decode_color(
+            &read_up_to(path.as_ref(), MAX_MASK_BYTES)?,
+            ColorEncoding::Bgr8,
+        )?)
+    };
     let mask = (!path.is_empty()).then(read).transpose();
     Ok(Exclusion(mask.with_context(|| format!("roi.exclusion_mask is {path}"))?))
-}
-
-fn parse_changes(yaml: &str) -> Result<Vec<Change>> {
-    let mut sections = Vec::new();
-    find_sections(String::new(), serde_saphyr::from_str(yaml)?, &mut sections)?;
-    let last_name = |node: &str| node.rsplit('/').next().unwrap_or_default().to_owned();
-    let names: Vec<String> =
-        sections.iter().map(|(node, _)| node.trim_start_matches('/').into()).collect();
-    let own: Vec<&String> =
-        names.iter().filter(|node| last_name(node) == NODE_NAME && !node.contains('*')).collect();
-    if own.iter().any(|node| *node != own[0]) {
-        bail!(
-            "it has sections for several nodes, {own:?}; give a file with only the one that you mean"
-        );
-    }
-    sections.retain(|(node, _)| [NODE_NAME, "*", "**"].contains(&last_name(node).as_str()));
-    ensure!(
-        !sections.is_empty(),
-        "it has no section for the node {NODE_NAME:?}, only {names:?}; start it with the lines \
-         `{NODE_NAME}:` and `  ros__parameters:`"
-    );
-    let mut changes = Vec::new();
-    for (_, tree) in sections.into_iter().filter(|(_, tree)| !tree.is_null()) {
-        flatten(String::new(), tree, &mut changes)?;
-    }
-    changes.retain(|(name, _)| !belongs_to_ros(name));
-    Ok(changes)
-}
-
-/// Parameters that ROS gives to every node.
-pub fn belongs_to_ros(name: &str) -> bool {
-    ["use_sim_time", "start_type_description_service"].contains(&name)
-        || name.starts_with("qos_overrides.")
-}
-
-fn find_sections(node: String, tree: Tree, sections: &mut Vec<(String, Tree)>) -> Result<()> {
-    let Tree::Object(entries) = tree else {
-        let what = if node.is_empty() { "the file" } else { node.trim_start_matches('/') };
-        bail!(
-            "{what} is not under a `ros__parameters:` line; start the file with the lines `{NODE_NAME}:` and `  ros__parameters:`"
-        );
-    };
-    for (key, inner) in entries {
-        if key == "ros__parameters" {
-            sections.push((node.clone(), inner));
-        } else {
-            find_sections(format!("{node}/{}", key.trim_start_matches('/')), inner, sections)?;
-        }
-    }
-    Ok(())
-}
-
-fn flatten(name: String, tree: Tree, changes: &mut Vec<Change>) -> Result<()> {
-    if let Tree::Object(entries) = tree {
-        let nested = |key| if name.is_empty() { key } else { format!("{name}.{key}") };
-        return entries
-            .into_iter()
-            .try_for_each(|(key, inner)| flatten(nested(key), inner, changes));
-    }
-    let value = serde_json::from_value(tree)
-        .with_context(|| format!("{name} is not a plain value or list"))?;
-    changes.push((name, value));
-    Ok(())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn min_diameter_mm(yaml: &str) -> Result<f64> {
-        Ok(Params::default().with(parse_changes(yaml)?)?.grade.min_diameter_mm)
-    }
-
-    #[test]
-    fn every_way_that_ros_allows_of_naming_the_node_and_the_key_works() {
-        for yaml in [
-            "floret:\n  ros__parameters:\n    grade:\n      min_diameter_mm: 90\n",
-            "/**:\r\n  ros__parameters:\r\n    use_sim_time: true\r\n    grade.min_diameter_mm: 90.0\r\n",
-            "row1:\n  floret:\n    ros__parameters: {grade.min_diameter_mm: 90}\ncamera:\n  ros__parameters: {fps: 30}",
-            "floret: {ros__parameters: {grade.min_diameter_mm: 80}}\n/**/floret: {ros__parameters: {grade.min_diameter_mm: 90}}",
-        ] {
-            assert_eq!(min_diameter_mm(yaml).unwrap(), 90.0, "{yaml}");
-        }
-    }
-
-    #[test]
-    fn a_file_that_would_silently_set_nothing_is_refused() {
-        for (yaml, hint) in [
-            ("grade:\n  min_diameter_mm: 90\n", "ros__parameters"),
-            ("florett:\n  ros__parameters: {grade.min_diameter_mm: 90}", "florett"),
-            ("floret:\n  ros_parameters: {grade.min_diameter_mm: 90}", "ros__parameters"),
-            ("/a/floret: {ros__parameters: {}}\n/b/floret: {ros__parameters: {}}", "several nodes"),
-        ] {
-            let error = format!("{:#}", min_diameter_mm(yaml).unwrap_err());
-            assert!(error.contains(hint), "{error}");
-        }
-    }
 
     #[test]
     fn an_override_is_a_number_a_list_or_plain_text() {

@@ -4,6 +4,7 @@
 mod film;
 mod gallery;
 mod history;
+mod overlay;
 mod page;
 mod plot;
 mod reasons;
@@ -16,9 +17,10 @@ mod tracks;
 mod trail;
 
 pub use crate::gallery::{Gallery, annotate};
+pub use crate::overlay::Overlay;
 pub use crate::plot::{Series, plot};
 pub use crate::rows::{HeadRow, SizeColumns, write_table};
 pub use crate::run::{Extras, ReportedRun};
-pub use crate::staging::Staging;
+pub use crate::staging::{Staging, is_same};
 pub use crate::summary::Summary;
 pub use crate::tracks::TracksFile;

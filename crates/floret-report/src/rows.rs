@@ -60,9 +60,10 @@ pub struct HeadRow {
     pub class: String,
     pub views: usize,
     pub first_seen_s: f64,
+    pub stamp_s: f64,
 }
 
-pub const COLUMNS: [&str; 17] = [
+pub const COLUMNS: [&str; 18] = [
     "id",
     "x_m",
     "y_m",
@@ -80,6 +81,7 @@ pub const COLUMNS: [&str; 17] = [
     "class",
     "views",
     "first_seen_s",
+    "stamp_s",
 ];
 
 impl HeadRow {
@@ -96,6 +98,7 @@ impl HeadRow {
             class: head.class.clone(),
             views: head.views,
             first_seen_s: rounded(head.first_seen.seconds_since(first_stamp), 3),
+            stamp_s: rounded(head.first_seen.seconds_since(Timestamp::default()), 3),
         }
     }
 

@@ -1,13 +1,12 @@
 //! A run whose results go to a folder.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use floret_core::engine::Input;
-use floret_core::mass::MassModel;
 use floret_core::observation::Observation;
 use floret_core::params::Params;
 use floret_core::plan::{HarvestPlan, Head};
@@ -21,9 +20,10 @@ use crate::history::Histories;
 use crate::page::Page;
 use crate::timeline::Timeline;
 use crate::trail::Trail;
-use crate::{Gallery, HeadRow, Staging, Summary, TracksFile, gallery, rows, write_table};
+use crate::{Gallery, HeadRow, Staging, Summary, TracksFile, gallery, is_same, rows, write_table};
 
 const MOST_PICTURES: u64 = 999;
+const SUMMARY: &str = "summary.json";
 const DETECTIONS: &str = "detections.jsonl";
 const TRACKS: &str = "tracks.txt";
 const VIDEO: &str = "annotated.mp4";
@@ -40,12 +40,31 @@ pub struct Extras {
     pub geojson: bool,
 }
 
+impl Extras {
+    /// Fails if results in `out` would replace that recording, or pass for part of it.
+    pub fn check(self, input: &Path, out: &Path) -> Result<()> {
+        let is_input = |path: PathBuf| is_same(&path, input);
+        ensure!(
+            !is_input(out.join(VIDEO))
+                && !is_input(out.join(MCAP))
+                && !(self.mcap && is_input(out.into())),
+            "results in {} would spoil the recording; choose another --out",
+            out.display()
+        );
+        Ok(())
+    }
+}
+
 /// Nothing appears in the folder until `finish`.
 pub struct ReportedRun {
     run: Run,
-    mass: MassModel,
     /// Only a run on frames has these.
     per_frame: Option<(BufWriter<File>, TracksFile)>,
+    /// A frame may come twice, but can have only one line of detections.
+    stamps: HashSet<i64>,
+    out: PathBuf,
+    /// The folder's detections are this run's input.
+    keeps_detections: bool,
     film: Option<Film>,
     timeline: Timeline,
     heads: Heads,
@@ -72,7 +91,9 @@ impl ReportedRun {
         extras: Extras,
     ) -> Result<Self> {
         let mass = settings::mass_model(params)?;
-        let mut reported = Self::of(Run::new(params, mass.clone(), perception), mass, out)?;
+        let keeps_detections =
+            perception.saved_in().is_some_and(|file| is_same(file, &out.join(DETECTIONS)));
+        let mut reported = Self::of(Run::new(params, mass, perception), out)?;
         let path = |name| reported.heads.staging.path(name);
         reported.per_frame = Some((
             BufWriter::new(File::create(path(DETECTIONS))?),
@@ -80,6 +101,7 @@ impl ReportedRun {
         ));
         reported.film =
             Film::new(extras.video.then(|| path(VIDEO)), extras.mcap.then(|| path(MCAP)), params)?;
+        reported.keeps_detections = keeps_detections;
         reported.heads.gallery.with_pictures = extras.pictures;
         reported.heads.trail = extras.geojson.then(|| Trail::new(params));
         Ok(reported)
@@ -93,13 +115,13 @@ impl ReportedRun {
         } else {
             incident.opening.mass_model.clone()
         };
-        let run = Run::resume(incident.core(params, mass.clone()), incident.opening.model.clone());
-        let mut reported = Self::of(run, mass, out)?;
+        let run = Run::resume(incident.core(params, mass), incident.opening.model.clone());
+        let mut reported = Self::of(run, out)?;
         reported.heads.crops.clone_from(&incident.crops);
         Ok(reported)
     }
 
-    fn of(run: Run, mass: MassModel, out: &Path) -> Result<Self> {
+    fn of(run: Run, out: &Path) -> Result<Self> {
         let staging = Staging::new(out)?;
         let heads = Heads {
             gallery: Gallery::new(false),
@@ -111,7 +133,16 @@ impl ReportedRun {
             rows: Vec::new(),
             staging,
         };
-        Ok(Self { run, mass, per_frame: None, film: None, timeline: Timeline::default(), heads })
+        Ok(Self {
+            run,
+            per_frame: None,
+            stamps: HashSet::new(),
+            out: out.into(),
+            keeps_detections: false,
+            film: None,
+            timeline: Timeline::default(),
+            heads,
+        })
     }
 
     pub fn feed(&mut self, now: Timestamp, event: Event) -> Result<()> {
@@ -147,8 +178,10 @@ impl ReportedRun {
                 stamp_ns: perceived.frame.stamp,
                 detections: perceived.detections.clone(),
             };
-            serde_json::to_writer(&mut *detections, &line)?;
-            detections.write_all(b"\n")?;
+            if self.stamps.insert(line.stamp_ns.nanos()) {
+                serde_json::to_writer(&mut *detections, &line)?;
+                detections.write_all(b"\n")?;
+            }
             tracks.add_frame(
                 line.stamp_ns,
                 line.detections.iter().map(|found| found.bounds).collect(),
@@ -185,27 +218,33 @@ impl ReportedRun {
             film.draw(self.run.core(), &heads.histories)?;
             film.finish()?;
         }
-        let (params, outcome) = (self.run.core().params().clone(), self.run.finish()?);
+        let (params, mass) = (self.run.core().params().clone(), self.run.core().mass().clone());
+        let outcome = self.run.finish()?;
         outcome.last_heads.iter().try_for_each(|head| heads.add(head, &params))?;
         let Heads { mut rows, staging, page, trail, gallery, .. } = heads;
         rows.sort_by_key(|row| row.id);
-        let summary = Summary::new(source, unusable_messages, outcome, &rows, &params, &self.mass);
+        let mut summary = Summary::new(source, unusable_messages, outcome, &rows, &params, &mass);
         if let Some((mut detections, tracks)) = self.per_frame {
             detections.flush()?;
             tracks.finish()?;
         }
         trail.map(|trail| trail.write(&staging.path(GEOJSON))).transpose()?;
         write_table(&staging.path("heads.csv"), &rows::COLUMNS, &rows)?;
-        fs::write(staging.path("summary.json"), serde_json::to_string_pretty(&summary)? + "\n")?;
+        let optional = [DETECTIONS, TRACKS, VIDEO, MCAP, GEOJSON].map(String::from);
+        summary.files =
+            optional.iter().filter(|name| staging.path(name).exists()).cloned().collect();
+        if self.keeps_detections {
+            fs::remove_file(staging.path(DETECTIONS))?;
+        }
+        fs::write(staging.path(SUMMARY), serde_json::to_string_pretty(&summary)? + "\n")?;
         page.write(&staging.path("report.html"), &summary, &rows, &self.timeline)?;
         // What an earlier run wrote, and this one does not, would pass for this one's.
         let pictures = (1..=MOST_PICTURES).filter(|_| gallery.with_pictures).map(picture_name);
-        staging.publish_in_place_of(
-            [DETECTIONS, TRACKS, VIDEO, MCAP, GEOJSON]
-                .map(String::from)
-                .into_iter()
-                .chain(pictures),
-        )?;
+        let earlier = files_listed_in(&self.out.join(SUMMARY));
+        let stale = optional
+            .into_iter()
+            .filter(|name| earlier.contains(name) && !summary.files.contains(name));
+        staging.publish_in_place_of(stale.chain(pictures))?;
         Ok((summary, rows))
     }
 }
@@ -231,6 +270,14 @@ impl Heads {
         self.rows.push(row);
         Ok(())
     }
+}
+
+fn files_listed_in(summary: &Path) -> Vec<String> {
+    let summary: Option<serde_json::Value> =
+        fs::read(summary).ok().and_then(|text| serde_json::from_slice(&text).ok());
+    summary
+        .and_then(|summary| serde_json::from_value(summary["files"].clone()).ok())
+        .unwrap_or_default()
 }
 
 fn picture_name(id: u64) -> String {

@@ -18,6 +18,8 @@ const FORMAT_VERSION: u32 = 1;
 pub struct Summary {
     format_version: u32,
     pub source: String,
+    /// The files beside it that not every run writes.
+    pub files: Vec<String>,
     pub frames: usize,
     pub heads: usize,
     /// The heads whose decision is to cut.
@@ -71,6 +73,7 @@ impl Summary {
         Self {
             format_version: FORMAT_VERSION,
             source,
+            files: Vec::new(),
             frames: outcome.frames,
             heads: rows.len(),
             targets: cut.heads,

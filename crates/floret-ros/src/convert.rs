@@ -1,38 +1,14 @@
 //! Between Floret's types and r2r's.
 
-use anyhow::{Result, bail};
 use floret_core::cutter::{CutReport, Outcome};
 use floret_core::frames;
 use floret_core::health::Fault;
-use floret_core::params::Value;
 use floret_core::plan::{HarvestPlan, Status, Target};
 use floret_core::sizing::Size;
 use floret_core::time::Timestamp;
-use r2r::ParameterValue;
 use r2r::builtin_interfaces::msg::Time;
 use r2r::floret_interfaces::msg;
 use r2r::geometry_msgs::msg::Point;
-
-pub(crate) fn value(name: &str, parameter: &ParameterValue) -> Result<Value> {
-    fn list<T>(items: &[T], value: impl Fn(&T) -> Value) -> Value {
-        Value::List(items.iter().map(value).collect())
-    }
-    Ok(match parameter {
-        ParameterValue::NotSet => Value::Unset,
-        ParameterValue::Bool(flag) => Value::Flag(*flag),
-        ParameterValue::Integer(number) => Value::Number(*number as f64),
-        ParameterValue::Double(number) => Value::Number(*number),
-        ParameterValue::String(text) => Value::Text(text.clone()),
-        ParameterValue::IntegerArray(numbers) => {
-            list(numbers, |number| Value::Number(*number as f64))
-        }
-        ParameterValue::DoubleArray(numbers) => list(numbers, |number| Value::Number(*number)),
-        ParameterValue::StringArray(texts) => list(texts, |text| Value::Text(text.clone())),
-        ParameterValue::BoolArray(_) | ParameterValue::ByteArray(_) => {
-            bail!("{name} is a list of flags or bytes, which no parameter takes")
-        }
-    })
-}
 
 /// As much of a plan as a controller needs.
 pub fn heard(plan: &msg::HarvestPlan) -> HarvestPlan {

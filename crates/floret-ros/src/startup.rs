@@ -1,14 +1,15 @@
 //! A node's command line, and the parameters on it.
+//!
+//! They are read here, because r2r passes over wildcard sections and ROS over a file that is for no node.
 
 use std::panic;
 
 use anyhow::{Context, Result, anyhow, bail};
-use floret_core::params::{FORMAT_VERSION, Params, Value};
+use floret_core::params::{Change, FORMAT_VERSION, Params, Value};
+use floret_pipeline::parameter_file::{ParameterFile, belongs_to_ros, is_for};
 use floret_pipeline::settings;
-use r2r::ParameterValue;
 use serde::de::DeserializeOwned;
-
-use crate::convert;
+use serde_json::json;
 
 pub struct Settings {
     pub params: Params,
@@ -25,15 +26,31 @@ impl Settings {
 
 /// Parameters named in `own` are kept apart from Floret's.
 pub fn start(name: &str, own: &[&str]) -> Result<(r2r::Node, Settings)> {
-    // ROS passes over a file that has no section for this node, and says nothing.
-    let arguments: Vec<_> = std::env::args_os().collect();
-    let files = arguments.windows(2).filter(|pair| pair[0] == "--params-file").map(|pair| &pair[1]);
-    for file in files.filter(|_| name == settings::NODE_NAME) {
-        settings::read_changes(file.as_ref()).with_context(|| file.display().to_string())?;
-    }
+    let arguments: Vec<String> =
+        std::env::args_os().map(|word| word.to_string_lossy().into()).collect();
+    let after = |flags: &'static [&str]| {
+        arguments.windows(2).filter(|pair| flags.contains(&pair[0].as_str())).map(|pair| &pair[1])
+    };
+    let read = |path: &String| ParameterFile::read(path.as_ref()).context(path.clone());
+    let files = after(&["--params-file"]).map(read).collect::<Result<Vec<_>>>()?;
     let ros = r2r::Node::create(context()?, name, "")?;
-    let settings = read_settings(&ros, own)?;
-    Ok((ros, settings))
+    let (node, mut changes) = (ros.fully_qualified_name()?, Vec::new());
+    for (file, path) in files.iter().zip(after(&["--params-file"])) {
+        if name == settings::NODE_NAME {
+            file.changes(Some(&node)).context(path.clone())?;
+        }
+        changes.extend(file.all_for(&node).context(path.clone())?);
+    }
+    for rule in after(&["-p", "--param"]) {
+        let (name, value) = settings::parse_change(rule)?;
+        let (pattern, name) = name.split_once(':').unwrap_or(("**", &name));
+        changes.extend(is_for(pattern, &node).then(|| (name.into(), value)));
+    }
+    let mut base = Params::default();
+    // A bridge or a simulator serves the node in its own namespace.
+    base.topics.node =
+        format!("{}/{}", ros.namespace()?.trim_end_matches('/'), settings::NODE_NAME);
+    Ok((ros, sort(&base, changes, own)?))
 }
 
 fn context() -> Result<r2r::Context> {
@@ -48,29 +65,28 @@ fn context() -> Result<r2r::Context> {
     })??)
 }
 
-fn read_settings(ros: &r2r::Node, own_names: &[&str]) -> Result<Settings> {
-    let given = ros.params.lock().map_err(|_| anyhow!("the parameters are locked"))?;
+fn sort(base: &Params, given: Vec<Change>, own_names: &[&str]) -> Result<Settings> {
     let (mut changes, mut own, mut use_sim_time) = (Vec::new(), serde_json::Map::new(), false);
-    for (name, parameter) in given.iter() {
-        match (name.as_str(), convert::value(name, &parameter.value)?) {
+    for (name, value) in given {
+        match (name.as_str(), value) {
             ("use_sim_time", Value::Flag(flag)) => use_sim_time = flag,
             ("use_sim_time", value) => bail!("use_sim_time is {value}; it must be true or false"),
-            (_, value) if own_names.contains(&name.as_str()) => {
-                let value = match parameter.value {
-                    ParameterValue::Integer(whole) => whole.into(),
-                    _ => serde_json::to_value(value)?,
+            (key, value) if own_names.contains(&key) => {
+                let value = match value {
+                    Value::Number(whole) if whole.fract() == 0.0 => json!(whole as i64),
+                    value => json!(value),
                 };
-                own.insert(name.clone(), value);
+                own.insert(name, value);
             }
-            _ if settings::belongs_to_ros(name) => {}
+            _ if belongs_to_ros(&name) => {}
             _ if !name.contains('.') && name != FORMAT_VERSION.0 && !own_names.is_empty() => {
                 bail!(
                     "there is no parameter {name:?}; this node's own are {}",
                     own_names.join(", ")
                 )
             }
-            (_, value) => changes.push((name.clone(), value)),
+            (_, value) => changes.push((name, value)),
         }
     }
-    Ok(Settings { params: Params::default().with(changes)?, use_sim_time, own })
+    Ok(Settings { params: base.with(changes)?, use_sim_time, own })
 }

@@ -84,6 +84,10 @@ impl Sketch {
         )?)
     }
 
+    pub fn to_image(&self) -> Result<ColorImage, VisionError> {
+        pixels::from_bgr(&self.bgr)
+    }
+
     pub fn to_jpeg(&self) -> Result<Vec<u8>, VisionError> {
         self.to_jpeg_of(90)
     }

@@ -13,10 +13,10 @@ use floret_eval::table::{self, Table};
 use floret_pipeline::calibration::Calibration;
 use floret_pipeline::recording::Recording;
 use floret_pipeline::{Event, settings};
-use floret_report::Staging;
+use floret_report::{Staging, is_same};
 use floret_vision::chessboard::Board;
 
-use crate::options::{Settings, progress};
+use crate::options::{Settings, for_each_input, progress};
 
 /// Finding a board is slow, and neighbouring frames show nothing new. So about this many are looked at.
 const MOST_FRAMES: u64 = 120;
@@ -125,12 +125,8 @@ impl Job {
         let params = self.settings.over(Params::default(), None)?;
         let file_name = format!("{name}.yaml");
         let path = self.out.join(&file_name);
-        let is_result = |input: &PathBuf| {
-            path.canonicalize()
-                .is_ok_and(|path| input.canonicalize().is_ok_and(|input| input == path))
-        };
         ensure!(
-            !self.settings.params.iter().any(is_result),
+            !self.settings.params.iter().any(|input| is_same(input, &path)),
             "{} is an input, and would be replaced; choose another --out",
             path.display()
         );
@@ -198,19 +194,10 @@ fn read_strikes(path: &Path) -> Result<Vec<Strike>> {
 }
 
 fn show(files: &[PathBuf], out: &mut impl Write) -> Result<()> {
-    let mut refused = 0;
-    for path in files {
-        match Calibration::read(path) {
-            Ok(file) => file
-                .views
-                .iter()
-                .try_for_each(|view| writeln!(out, "{}: {}", path.display(), view.describe()))?,
-            Err(error) => {
-                tracing::error!("{error:#}");
-                refused += 1;
-            }
-        }
-    }
-    ensure!(refused == 0, "{refused} of {} files cannot be used", files.len());
-    Ok(())
+    for_each_input(files, |path| {
+        let views = Calibration::read(path)?.views;
+        Ok(views
+            .iter()
+            .try_for_each(|view| writeln!(out, "{}: {}", path.display(), view.describe()))?)
+    })
 }

@@ -47,7 +47,7 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
 }
 
 fn checks(mut params: Params, arguments: &Arguments) -> Result<Vec<Check>> {
-    let changed = params.differences(&Params::default()).count();
+    let changed = params.changes_from(&Params::default()).len();
     let mut checks =
         vec![Verdict::Ok.on("parameters", format!("{changed} differ from the defaults"))];
     checks.extend(doctor::checks(&params));

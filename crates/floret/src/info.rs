@@ -10,7 +10,7 @@ use floret_pipeline::incident::Incident;
 use floret_pipeline::recording::BagFeed;
 use serde_json::json;
 
-use crate::options::Settings;
+use crate::options::{Settings, for_each_input};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -26,7 +26,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
     let params = arguments.settings.over(Params::default(), None)?;
-    for path in &arguments.bags {
+    for_each_input(&arguments.bags, |path| {
         let BagFeed { bag, selection, .. } = &BagFeed::open(path, &params)?;
         let (contents, is_incident) = (bag.contents(), Incident::is_in(bag));
         let uses: BTreeMap<String, &str> = selection
@@ -50,8 +50,7 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
                 "uses": uses,
                 "problems": problems,
             });
-            writeln!(out, "{line}")?;
-            continue;
+            return Ok(writeln!(out, "{line}")?);
         }
         let (files, duration_s) =
             (floret_dataset::counted(bag.files().count(), "file"), contents.duration_s());
@@ -87,6 +86,6 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
         problems.iter().try_for_each(|problem| {
             writeln!(out, "cannot replay: {}", problem.replace(char::is_control, " "))
         })?;
-    }
-    Ok(())
+        Ok(())
+    })
 }

@@ -14,6 +14,7 @@ mod log;
 mod mass;
 mod measure;
 mod options;
+mod params;
 mod replay;
 mod simulate;
 mod sweep;
@@ -49,6 +50,9 @@ enum Command {
     /// Calibrate the lens, the mount, the clock, the cutter or the depth
     #[command(subcommand)]
     Calibrate(calibrate::Command),
+    /// Print, check and compare parameter files
+    #[command(subcommand)]
+    Params(params::Command),
     /// Check an installation, and say what to do about each fault
     Doctor(doctor::Arguments),
     /// Make, convert and check sets of labelled pictures
@@ -79,17 +83,14 @@ fn main() -> ExitCode {
         Command::Detect(arguments) => detect::run(arguments, out),
         Command::Measure(arguments) => measure::run(arguments, out),
         Command::Calibrate(command) => calibrate::run(command, out),
+        Command::Params(command) => params::run(command, out),
         Command::Doctor(arguments) => doctor::run(arguments, out),
         Command::Dataset(command) => dataset::run(command, out),
         Command::Eval(command) => eval::run(command, out),
         Command::Mass(command) => mass::run(command, out),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
-    // Whoever reads the output, such as `head`, has all that they want.
-    if error
-        .downcast_ref::<io::Error>()
-        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-    {
+    if options::is_broken_pipe(&error) {
         return ExitCode::SUCCESS;
     }
     eprintln!("error: {error:#}");

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use floret_core::params::{Params, Value};
 pub use floret_dataset::{progress, read_picture};
 use floret_eval::table::Table;
+use floret_pipeline::parameter_file::ParameterFile;
 use floret_pipeline::settings::{self, Change};
 
 /// Marks an error as the caller's, for exit code 2.
@@ -42,17 +43,26 @@ pub struct Settings {
     /// Set one parameter, over the file's value
     #[arg(long, value_name = "KEY=VALUE", value_parser = settings::parse_change)]
     set: Vec<Change>,
+    /// Of several rows, the node whose sections of the files, and whose topics, to use
+    #[arg(long, value_name = "/ROW/floret")]
+    node: Option<String>,
 }
 
 impl Settings {
     /// `base`, then the files in order, then the command line.
     pub fn over(&self, base: Params, model: Option<&str>) -> Result<Params> {
         let read = |path: &PathBuf| {
-            settings::read_changes(path).with_context(|| path.display().to_string())
+            let changes =
+                ParameterFile::read(path).and_then(|file| file.changes(self.node.as_deref()));
+            changes.with_context(|| path.display().to_string())
         };
         let files = self.params.iter().map(read).collect::<Result<Vec<_>>>()?;
         let model = model.map(|path| ("detector.model".into(), Value::Text(path.into())));
-        let changes = files.iter().flatten().chain(&self.set).cloned().chain(model);
+        let node = self.node.iter().map(|name| {
+            ("topics.node".into(), Value::Text(format!("/{}", name.trim_matches('/'))))
+        });
+        let changes =
+            files.iter().flatten().cloned().chain(node).chain(self.set.clone()).chain(model);
         base.with(changes).or_else(|error| {
             let at_fault =
                 files.into_iter().position(|file| base.with(file).err().as_ref() == Some(&error));
@@ -62,6 +72,34 @@ impl Settings {
             }
         })
     }
+}
+
+/// Of several, one that fails does not stop the rest.
+pub fn for_each_input(inputs: &[PathBuf], mut job: impl FnMut(&Path) -> Result<()>) -> Result<()> {
+    let mut failed = 0;
+    for input in inputs {
+        match job(input) {
+            Err(error)
+                if inputs.len() == 1 || error.is::<WrongCall>() || is_broken_pipe(&error) =>
+            {
+                return Err(error);
+            }
+            Err(error) => {
+                tracing::error!("{error:#}");
+                failed += 1;
+            }
+            Ok(()) => {}
+        }
+    }
+    ensure!(failed == 0, "{failed} of {} failed", inputs.len());
+    Ok(())
+}
+
+/// Whoever reads the output, such as `head`, has all that they want.
+pub fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
 }
 
 /// Errors from `extract` name the file too.

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use floret_core::engine::Input;
 use floret_core::params::{Params, Stage};
 use floret_core::plan::Status;
 use floret_pipeline::incident::{Entry, Incident};
@@ -13,7 +14,7 @@ use floret_pipeline::settings::Change;
 use floret_pipeline::{Event, Gaps, LEAST_RATE_HZ, Perception, Role};
 use floret_report::{Extras, HeadRow, ReportedRun, Summary};
 
-use crate::options::{ParamOptions, WrongCall, progress};
+use crate::options::{ParamOptions, WrongCall, for_each_input, progress};
 
 /// The rest are in `summary.json`.
 const MOST_PRINTED_FAULTS: usize = 20;
@@ -95,9 +96,9 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
         replay.detections.is_none(),
         WrongCall("--detections belongs to one recording; give only that")
     );
-    let (mut names, mut failed) = (BTreeSet::new(), 0);
-    for input in inputs {
-        let name = input.canonicalize().unwrap_or(input.clone());
+    let mut names = BTreeSet::new();
+    for_each_input(inputs, |input| {
+        let name = input.canonicalize().unwrap_or(input.into());
         let name = if input.is_dir() { name.file_name() } else { name.file_stem() }
             .unwrap_or_default()
             .to_string_lossy();
@@ -105,13 +106,8 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
             [name.to_string()].into_iter().chain((2..).map(|count| format!("{name}-{count}")));
         let name = unique.find(|name| names.insert(name.clone())).unwrap_or_default();
         tracing::info!("{}", input.display());
-        if let Err(error) = one(input, &folder.join(name)) {
-            tracing::error!("{error:#}");
-            failed += 1;
-        }
-    }
-    ensure!(failed == 0, "{failed} of {} recordings failed", inputs.len());
-    Ok(())
+        one(input, &folder.join(name))
+    })
 }
 
 impl Replay {
@@ -127,6 +123,7 @@ impl Replay {
         let settled = |base: Params| {
             self.params.over(base)?.with(change.clone()).context(WrongCall("--vary"))
         };
+        extras.check(input, out)?;
         let mut params = settled(Params::default())?;
         let mut recording = Recording::open(input, &params)?;
         if recording.is_incident() {
@@ -158,6 +155,11 @@ impl Replay {
             "--geojson needs a NavSatFix topic, and {} has none, or several; `floret info` lists them, and topics.gnss chooses",
             input.display()
         );
+        if self.detections.is_some() {
+            tracing::info!(
+                "with saved detections, detector.model and roi.width_fraction find nothing new, nor does a lower detector.min_score"
+            );
+        }
         let perception = match detections {
             Some(path) => Perception::from_saved(&params, path)?,
             None => Perception::new(&params)?,
@@ -188,9 +190,10 @@ fn replay_incident(
     params: &Params,
     mut incident: Incident,
 ) -> Result<Replayed> {
-    let in_force = incident.params()?;
-    let idle: Vec<&str> =
-        params.differences(&in_force).filter(|name| Stage::of(name) != Stage::Deciding).collect();
+    let tried = params.changes_from(&incident.params()?);
+    let is_tried = |name: &str| tried.iter().any(|(own, _)| own == name);
+    let names = tried.iter().map(|(name, _)| name.as_str());
+    let idle: Vec<&str> = names.filter(|name| Stage::of(name) != Stage::Deciding).collect();
     if !idle.is_empty() {
         tracing::warn!(
             "the node has measured this already, so these change nothing without --frames: {}",
@@ -199,6 +202,11 @@ fn replay_incident(
     }
     let (mut run, mut plans) = (ReportedRun::of_incident(out, params, &incident)?, [0; 2]);
     incident.play(|entry| match entry {
+        // What is being tried holds throughout, whatever the node was told meanwhile.
+        Entry::Input(now, Input::Retune(mut changes, mass)) => {
+            changes.retain(|(name, _)| !is_tried(name));
+            run.apply(now, Input::Retune(changes, mass.filter(|_| !is_tried("mass.model"))))
+        }
         Entry::Input(now, input) => run.apply(now, input),
         Entry::Plan(message) => {
             plans =

@@ -60,6 +60,12 @@ pub fn run(
             .with([(name.clone(), value.clone())])
             .context(WrongCall("--vary"))?;
     }
+    let beyond = folder.join((values.len() + 1).to_string());
+    ensure!(
+        !beyond.exists(),
+        "{} is from a longer sweep, and would pass for part of this one; remove it, or choose another --out",
+        beyond.display()
+    );
     let (mut detections, mut first, mut lines) = (replay.detections.clone(), None, Vec::new());
     for (value, number) in values.iter().zip(1..) {
         let results = folder.join(number.to_string());
@@ -96,5 +102,6 @@ fn listed(row: &HeadRow) -> Listed {
         position_m: [row.x_m, row.y_m],
         diameter_mm: row.size.diameter_mm,
         decision: row.decision.to_string(),
+        stamp_s: Some(row.stamp_s),
     }
 }

@@ -12,7 +12,7 @@ use crate::health::{Arrival, FaultKind, Reaction};
 use crate::mass::MassModel;
 use crate::motion::OdometrySample;
 use crate::observation::{Guidance, Observation};
-use crate::params::{Mount, Params};
+use crate::params::{Change, Mount, Params};
 use crate::plan::{HarvestPlan, Head, Target};
 use crate::time::Timestamp;
 use crate::tracking::{Track, View};
@@ -35,6 +35,8 @@ pub enum Input {
     Report(CutReport),
     /// Whether the harvest log is being written.
     Logging(bool),
+    /// New values for some parameters, and the mass model if it has been read again.
+    Retune(Vec<Change>, Option<MassModel>),
     /// Only time has passed.
     Tick,
 }
@@ -67,8 +69,13 @@ impl Core {
     }
 
     pub fn retuned(mut self, params: Params, mass: MassModel) -> Self {
-        self.sensing.tracker.settings = params.tracking.clone();
-        Self { judge: Judge { params, mass }, ..self }
+        self.judge.mass = mass;
+        self.retune(params);
+        self
+    }
+
+    pub fn mass(&self) -> &MassModel {
+        &self.judge.mass
     }
 
     /// With the mount that TF gave, if it did.
@@ -120,6 +127,13 @@ impl Core {
                 self.dispatcher.hear(report, self.run_id, &mut self.sensing.tracker.tracks, now);
             }
             Input::Logging(works) => self.sensing.health.note(FaultKind::LogFailing, !works, now),
+            Input::Retune(changes, mass) => {
+                if let Ok(params) = self.judge.params.with(changes) {
+                    self.sensing.remount(&self.judge.params.mount, &params.mount);
+                    self.retune(params);
+                    mass.into_iter().for_each(|mass| self.judge.mass = mass);
+                }
+            }
             Input::Tick => {}
         }
         let orphans = self.sensing.end_step(&self.judge.params, self.run_id.is_some());
@@ -172,10 +186,20 @@ impl Core {
         self.finished
     }
 
+    /// Whether that frame still waits for its pose.
+    pub fn is_waiting(&self, frame: Timestamp) -> bool {
+        self.sensing.waiting_frames().any(|waiting| waiting == frame)
+    }
+
     /// The frames that are some head's best view so far, or may yet become one.
     pub fn frames_of_interest(&self) -> impl Iterator<Item = Timestamp> {
         let best = self.sensing.tracker.tracks.iter().map(|track| track.best_view.0);
         best.chain(self.sensing.waiting_frames())
+    }
+
+    fn retune(&mut self, params: Params) {
+        self.sensing.tracker.settings = params.tracking.clone();
+        self.judge.params = params;
     }
 
     fn end_row(&mut self) {

@@ -94,7 +94,7 @@ impl Sensing {
     }
 
     pub fn remount(&mut self, before: &Mount, now: &Mount) {
-        if before.height_m.is_none() {
+        if before.height_m.is_none() && now.height_m.is_some() {
             self.tracker.crown_range_m = typical_range_m(now);
             // They were placed from a camera that was only assumed.
             self.withdraw(|_| true);

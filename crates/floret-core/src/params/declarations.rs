@@ -1,14 +1,16 @@
 //! The table of parameters.
 
-use super::Declaration;
 use super::value::{CameraSource, Cues, Device, GradedDiameter, Name, Setting};
+use super::{Declaration, Tunable};
 
 macro_rules! parameters {
     (@range) => { None };
     (@range $range:expr) => { Some($range) };
-    ($($group:ident: $Group:ident {$(
+    (@tunable $usual:ident) => { Tunable::$usual };
+    (@tunable $usual:ident $own:ident) => { Tunable::$own };
+    ($($group:ident: $Group:ident => $usual:ident {$(
         $(#[doc = $doc:literal])+
-        $name:ident: $type:ty = $default:expr $(, $range:expr)?;
+        $name:ident: $type:ty = $default:expr $(, $range:expr)? $(=> $own:ident)?;
     )*})*) => {
         #[derive(Clone, Debug, PartialEq)]
         pub struct Params { $(pub $group: $Group,)* }
@@ -27,6 +29,8 @@ macro_rules! parameters {
         pub const DECLARATIONS: &[Declaration] = &[$($(Declaration {
             name: concat!(stringify!($group), ".", stringify!($name)),
             range: parameters!(@range $($range)?),
+            tunable: parameters!(@tunable $usual $($own)?),
+            kind: <$type>::KIND,
             doc: concat!($($doc),+),
             expected: <$type>::expected,
             get: |params| params.$group.$name.write(),
@@ -36,7 +40,7 @@ macro_rules! parameters {
 }
 
 parameters! {
-    topics: Topics {
+    topics: Topics => Restart {
         /// The colour image. Its driver's older name for it, and its compressed form, are found too.
         color: String = "/camera/camera/color/image_raw".into();
         /// The depth image. Left as it is, it is the one that the driver publishes beside `topics.color`.
@@ -56,7 +60,7 @@ parameters! {
         /// Subscribe to the images reliably if their publisher is reliable. Off, it is always best effort.
         reliable_images: bool = true;
     }
-    camera: Camera {
+    camera: Camera => Restart {
         /// Where the node's images come from: `topics`, or a `realsense` or `webcam` that it opens itself.
         source: CameraSource = CameraSource::Topics;
         /// A RealSense's serial number, a webcam's device, or a recording of either. Empty takes the only one.
@@ -76,15 +80,15 @@ parameters! {
         /// The right camera's ROS calibration file, for a stereo pair that has one for each eye.
         right_calibration: String = String::new();
         /// Multiplies every depth. `floret calibrate depth` finds it. It is not a unit.
-        depth_scale: f64 = 1.0, 0.9..=1.1;
+        depth_scale: f64 = 1.0, 0.9..=1.1 => Disarmed;
     }
-    reference: Reference {
+    reference: Reference => Restart {
         /// With no depth: the length of an object that was held as high as the crowns.
         length_mm: Option<f64> = None, 5.0..=5000.0;
         /// How long that object was in the image.
         length_px: Option<f64> = None, 5.0..=8192.0;
     }
-    frames: Frames {
+    frames: Frames => Restart {
         /// The frame that `/tf` gives the machine's pose in.
         ground: String = "odom".into();
         /// The frame that is fixed to the implement, which `mount.*` is measured in.
@@ -92,9 +96,9 @@ parameters! {
         /// The colour frame of a camera that the node opens itself. Topics name their own.
         camera: String = "camera_color_optical_frame".into();
     }
-    mount: Mount {
-        /// The colour lens above the ground. With no `mount.*` set, the mount comes from TF. The node
-        /// refuses to arm until it has one or the other, and 1 m stands in.
+    mount: Mount => Disarmed {
+        /// The colour lens above the ground. Until it is set, the mount comes from TF, but for any other `mount.*`
+        /// that is not zero. With neither, 1 m stands in, and the node refuses to arm.
         height_m: Option<f64> = None, 0.2..=5.0;
         /// The lens ahead of `base_link`.
         x_m: f64 = 0.0, -10.0..=10.0;
@@ -107,13 +111,13 @@ parameters! {
         /// From the top of the image being forward; positive turns it left.
         yaw_deg: f64 = 0.0, -180.0..=180.0;
     }
-    gnss: Gnss {
+    gnss: Gnss => Live {
         /// The antenna ahead of `base_link`.
         x_m: f64 = 0.0, -20.0..=20.0;
         /// The antenna to the left of `base_link`.
         y_m: f64 = 0.0, -20.0..=20.0;
     }
-    roi: Roi {
+    roi: Roi => Live {
         /// The central share of the image, across the row, that is searched for heads.
         width_fraction: f64 = 0.5, 0.1..=1.0;
         /// A head farther than this to either side of the camera belongs to another row.
@@ -124,7 +128,7 @@ parameters! {
         /// A crown lower than this is left. Applies once the mount is known.
         min_crown_height_m: f64 = 0.1, -1.0..=2.0;
     }
-    detector: Detector {
+    detector: Detector => Live {
         /// An ONNX export of a detector, such as YOLOv8. Empty selects the built-in starter model.
         model: String = String::new();
         /// `auto`, `cpu`, `cuda` or `tensorrt`. `auto` takes CUDA if it works, and else the CPU.
@@ -134,7 +138,7 @@ parameters! {
         /// CPU threads for one inference.
         threads: usize = 2, 1.0..=64.0;
     }
-    motion: Motion {
+    motion: Motion => Restart {
         /// Measure motion in the pictures. Off, odometry is needed and is believed as it is.
         use_pictures: bool = true;
         /// Added to a frame's stamp to get odometry's time. Up to 0.2 s more is found while driving.
@@ -142,17 +146,17 @@ parameters! {
         /// True distance over odometry's. The pictures go on refining it while driving.
         odometry_scale: f64 = 1.0, 0.7..=1.3;
     }
-    tracking: Tracking {
+    tracking: Tracking => Live {
         /// What matches a sighting to a head: `position`, `appearance` or `both`.
         cues: Cues = Cues::Both;
         /// The error of one frame's pose that does not carry over to the next, such as shake.
         pose_sd_m: f64 = 0.006, 0.001..=0.5;
     }
-    sizing: Sizing {
+    sizing: Sizing => Live {
         /// Multiplies every diameter. `floret eval sizing` fits it to caliper measurements.
         scale: f64 = 1.0, 0.8..=1.25;
     }
-    grade: Grade {
+    grade: Grade => Live {
         /// Narrower heads are left to grow.
         min_diameter_mm: f64 = 100.0, 20.0..=400.0;
         /// Wider heads are oversize.
@@ -174,27 +178,27 @@ parameters! {
         /// A head is left if more of its visible crown than this is discoloured. 1 turns the check off.
         max_discoloured_fraction: f64 = 0.4, 0.0..=1.0;
     }
-    mass: Mass {
+    mass: Mass => Live {
         /// A file from `floret mass fit`. Empty selects the built-in broccoli model.
         model: String = String::new();
     }
-    cutter: Cutter {
+    cutter: Cutter => Live {
         /// How far the first arm's knife follows behind the camera.
-        distance_m: f64 = 1.5, 0.2..=20.0;
+        distance_m: f64 = 1.5, 0.2..=20.0 => Disarmed;
         /// How far the cutter's axes are turned to the left from the machine's, about the camera.
-        heading_deg: f64 = 0.0, -10.0..=10.0;
+        heading_deg: f64 = 0.0, -10.0..=10.0 => Disarmed;
         /// How far to the left of where it is sent the knife lands.
-        side_offset_m: f64 = 0.0, -0.5..=0.5;
+        side_offset_m: f64 = 0.0, -0.5..=0.5 => Disarmed;
         /// How far above where it is sent the knife lands.
-        height_offset_m: f64 = 0.0, -0.5..=0.5;
+        height_offset_m: f64 = 0.0, -0.5..=0.5 => Disarmed;
         /// How long after its time a stroke lands. Targets arrive this much sooner.
-        delay_s: f64 = 0.0, -0.2..=0.5;
+        delay_s: f64 = 0.0, -0.2..=0.5 => Disarmed;
         /// From one stroke until that arm can set off for its next head.
         cycle_s: f64 = 3.0, 0.0..=60.0;
         /// How many arms there are, one behind the other.
-        arms: usize = 1, 1.0..=8.0;
+        arms: usize = 1, 1.0..=8.0 => Disarmed;
         /// How far each arm follows behind the one before.
-        arm_spacing_m: f64 = 0.5, 0.0..=3.0;
+        arm_spacing_m: f64 = 0.5, 0.0..=3.0 => Disarmed;
         /// How fast an arm moves sideways and up or down.
         travel_m_per_s: f64 = 1.0, 0.01..=20.0;
         /// How far an arm reaches to either side of the camera.
@@ -210,13 +214,13 @@ parameters! {
         /// A target is withdrawn if the pose has drifted by more than this deviation since it was seen.
         tolerance_m: f64 = 0.04, 0.01..=0.045;
         /// How far below the top of the crown the stem is cut.
-        stem_length_m: f64 = 0.15, 0.02..=0.5;
+        stem_length_m: f64 = 0.15, 0.02..=0.5 => Disarmed;
     }
-    health: Health {
+    health: Health => Live {
         /// A frame that is older than this, once it has been measured, is late and is not used.
         max_frame_age_s: f64 = 0.3, 0.05..=1.0;
     }
-    incidents: Incidents {
+    incidents: Incidents => Restart {
         /// Where the node records incidents. Empty selects `floret/incidents` in `$ROS_HOME`, or in `~/.ros`.
         folder: String = String::new();
         /// The most that this node's incidents take there. The oldest are deleted. 0 records none.
@@ -224,8 +228,12 @@ parameters! {
         /// Keep whole frames too, for this much of the end. Each second takes 140 MB of memory at 720p.
         frames_s: f64 = 0.0, 0.0..=30.0;
     }
-    log: Log {
+    log: Log => Restart {
         /// The node's harvest log. Empty selects `floret/harvest.sqlite` in `$ROS_HOME`, or in `~/.ros`.
+        file: String = String::new();
+    }
+    tuning: Tuning => Live {
+        /// Where the node's `save` service writes. Empty selects `floret/tuned/NODE.yaml` in `$ROS_HOME`, or in `~/.ros`.
         file: String = String::new();
     }
 }

@@ -8,12 +8,39 @@ use std::ops::RangeInclusive;
 
 pub use declarations::*;
 use nalgebra::{Rotation2, Vector2};
-pub use value::{CameraSource, Cues, Device, GradedDiameter, Name, Value};
+pub use value::{CameraSource, Cues, Device, GradedDiameter, Kind, Name, Value};
 
 use crate::frames::{self, Machine, Point, Transform};
 
 /// The key and the value by which a parameter file that Floret wrote says what form it has.
 pub const FORMAT_VERSION: (&str, u32) = ("format_version", 1);
+
+/// The endings of names, the longer first, and the units that they stand for.
+const UNITS: [(&str, &str); 9] = [
+    ("_m_per_s", "m/s"),
+    ("_mm", "mm"),
+    ("_m", "m"),
+    ("_ms", "ms"),
+    ("_s", "s"),
+    ("_deg", "degrees"),
+    ("_px", "pixels"),
+    ("_hz", "Hz"),
+    ("_mb", "MB"),
+];
+
+pub type Change = (String, Value);
+
+/// When a running node takes a new value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Tunable {
+    #[strum(to_string = "at any time")]
+    Live,
+    /// It would move heads that the cutter has been promised.
+    #[strum(to_string = "while disarmed")]
+    Disarmed,
+    #[strum(to_string = "at start-up")]
+    Restart,
+}
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum ParamError {
@@ -46,6 +73,8 @@ pub struct Declaration {
     /// Ends in the unit, where there is one.
     pub name: &'static str,
     pub range: Option<RangeInclusive<f64>>,
+    pub tunable: Tunable,
+    pub kind: Kind,
     doc: &'static str,
     expected: fn() -> String,
     get: fn(&Params) -> Value,
@@ -53,6 +82,14 @@ pub struct Declaration {
 }
 
 impl Declaration {
+    pub fn of(name: &str) -> Option<&'static Self> {
+        DECLARATIONS.iter().find(|declaration| declaration.name == name)
+    }
+
+    pub fn unit(&self) -> Option<&'static str> {
+        UNITS.into_iter().find(|(ending, _)| self.name.ends_with(ending)).map(|(_, unit)| unit)
+    }
+
     pub fn description(&self) -> &'static str {
         self.doc.trim()
     }
@@ -75,6 +112,7 @@ impl Stage {
         match name.split_once('.').unwrap_or_default() {
             ("detector" | "topics", _)
             | ("roi", "width_fraction" | "exclusion_mask")
+            | ("camera", "rate_hz")
             | ("mount", "yaw_deg") => Self::Detecting,
             ("camera" | "reference" | "frames" | "motion" | "sizing", _)
             | ("grade", "discoloured_hue_deg") => Self::Measuring,
@@ -85,10 +123,7 @@ impl Stage {
 
 impl Params {
     /// These parameters with all of the changes applied in order, or the first reason to refuse them.
-    pub fn with(
-        &self,
-        changes: impl IntoIterator<Item = (String, Value)>,
-    ) -> Result<Self, ParamError> {
+    pub fn with(&self, changes: impl IntoIterator<Item = Change>) -> Result<Self, ParamError> {
         let mut params = self.clone();
         for (name, value) in changes {
             params.set(name, value)?;
@@ -133,12 +168,10 @@ impl Params {
             && (is_level || mount.height_m.is_none())
     }
 
-    /// The names of those that are not as in `other`.
-    pub fn differences(&self, other: &Self) -> impl Iterator<Item = &'static str> {
-        self.values()
-            .zip(other.values())
-            .filter(|(own, other)| own != other)
-            .map(|((name, _), _)| name)
+    /// What makes `other` into these.
+    pub fn changes_from(&self, other: &Self) -> Vec<Change> {
+        let pairs = self.values().zip(other.values()).filter(|(own, other)| own != other);
+        pairs.map(|((name, value), _)| (name.into(), value)).collect()
     }
 
     pub fn values(&self) -> impl Iterator<Item = (&'static str, Value)> {
@@ -150,7 +183,7 @@ impl Params {
             let is_known = value == Value::Number(FORMAT_VERSION.1.into());
             return if is_known { Ok(()) } else { Err(ParamError::Version(value)) };
         }
-        let Some(declaration) = DECLARATIONS.iter().find(|d| d.name == name) else {
+        let Some(declaration) = Declaration::of(&name) else {
             let likeness = |known: &&str| strsim::sorensen_dice(known, &name.to_lowercase());
             let known = DECLARATIONS.iter().map(|declaration| declaration.name);
             let nearest =

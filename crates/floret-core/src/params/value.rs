@@ -39,8 +39,20 @@ impl fmt::Display for Value {
     }
 }
 
+/// A parameter's type, as far as ROS tells them apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Flag,
+    Whole,
+    Number,
+    Text,
+    Numbers,
+    Texts,
+}
+
 /// A type that a parameter can have.
 pub(super) trait Setting: Sized {
+    const KIND: Kind;
     /// What to write, as in "expected a number".
     fn expected() -> String;
     fn read(value: &Value) -> Option<Self>;
@@ -50,6 +62,8 @@ pub(super) trait Setting: Sized {
 macro_rules! plain_settings {
     ($($type:ty: $variant:ident, $expected:literal;)*) => {$(
         impl Setting for $type {
+            const KIND: Kind = Kind::$variant;
+
             fn expected() -> String {
                 $expected.into()
             }
@@ -72,6 +86,8 @@ plain_settings! {
 }
 
 impl Setting for usize {
+    const KIND: Kind = Kind::Whole;
+
     fn expected() -> String {
         "a whole number".into()
     }
@@ -90,6 +106,8 @@ impl Setting for usize {
 pub struct Name(pub String);
 
 impl Setting for Name {
+    const KIND: Kind = Kind::Text;
+
     fn expected() -> String {
         String::expected()
     }
@@ -104,6 +122,8 @@ impl Setting for Name {
 }
 
 impl<T: Setting> Setting for Option<T> {
+    const KIND: Kind = T::KIND;
+
     fn expected() -> String {
         T::expected()
     }
@@ -118,6 +138,8 @@ impl<T: Setting> Setting for Option<T> {
 }
 
 impl<T: Setting> Setting for Vec<T> {
+    const KIND: Kind = if matches!(T::KIND, Kind::Text) { Kind::Texts } else { Kind::Numbers };
+
     fn expected() -> String {
         format!("a list in square brackets, each item {}", T::expected())
     }
@@ -145,6 +167,8 @@ macro_rules! choice {
         pub enum $name { $($variant),* }
 
         impl Setting for $name {
+            const KIND: Kind = Kind::Text;
+
             fn expected() -> String {
                 format!("one of {}", <Self as strum::VariantNames>::VARIANTS.join(", "))
             }

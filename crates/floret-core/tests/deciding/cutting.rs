@@ -44,6 +44,20 @@ fn one_arm_takes_two_middling_heads_over_the_large_one_between_but_not_two_small
 }
 
 #[test]
+fn a_band_that_is_raised_in_mid_row_spares_every_head_that_is_not_yet_committed() {
+    let mut drive = with(sized(&[140.0; 4]), &[]);
+    while !drive.targets.values().any(|target| target.is_committed) {
+        drive.go(0.5, 0.1);
+    }
+    assert!(drive.core.plan().targets.len() > 2);
+    let raised = vec![("grade.min_diameter_mm".into(), Value::Number(160.0))];
+    drive.core.step(drive.now, Input::Retune(raised, None));
+    assert_eq!(drive.core.plan().targets.len(), 1);
+    drive.go(0.5, 6.0);
+    assert_eq!(decisions(drive), [Cut, TooSmall, TooSmall, TooSmall]);
+}
+
+#[test]
 fn a_second_arm_takes_what_the_first_has_no_time_for_and_strikes_farther_back() {
     let mut drive = with(sized(&[140.0; 4]), &[("cutter.cycle_s", 1.2), ("cutter.arms", 2.0)]);
     drive.go(0.5, 8.0);

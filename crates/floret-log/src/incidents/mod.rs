@@ -15,15 +15,14 @@ use anyhow::{Result, ensure};
 use floret_core::cutter::Outcome;
 use floret_core::engine::{Core, Input};
 use floret_core::image::Frame;
-use floret_core::mass::MassModel;
 use floret_core::params::Params;
 use floret_core::plan::HarvestPlan;
 use floret_core::time::Timestamp;
 use floret_core::tracking::View;
+use floret_pipeline::ModelInfo;
 use floret_pipeline::incident::Entry;
 
 use self::shelf::Shelf;
-use crate::Setup;
 
 const WINDOW_S: f64 = 30.0;
 const CHAPTER_S: f64 = 5.0;
@@ -46,6 +45,9 @@ struct Chapter {
 struct Incident {
     path: PathBuf,
     cause: String,
+    /// These two are as they were at its end.
+    params: Params,
+    model: Option<ModelInfo>,
     chapters: Vec<Arc<Chapter>>,
     crops: Vec<(View, Arc<[u8]>)>,
     /// Each with when it came.
@@ -55,6 +57,7 @@ struct Incident {
 }
 
 pub struct Recorder {
+    pub model: Option<ModelInfo>,
     shelf: Arc<Shelf>,
     closed: VecDeque<Arc<Chapter>>,
     open: Chapter,
@@ -72,10 +75,9 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn start(core: &Core, mass: &MassModel, setup: &Setup) -> Self {
+    pub fn start(core: &Core, model: Option<ModelInfo>) -> Self {
         let params: &Params = core.params();
-        let (shelf, (sender, incidents)) =
-            (Arc::new(Shelf::new(params, mass, setup)), channel::<Incident>());
+        let (shelf, (sender, incidents)) = (Arc::new(Shelf::new(params)), channel::<Incident>());
         let own = Arc::clone(&shelf);
         let thread = std::thread::spawn(move || {
             for incident in incidents {
@@ -89,6 +91,7 @@ impl Recorder {
             }
         });
         Self {
+            model,
             shelf,
             closed: VecDeque::new(),
             open: Chapter { began: Timestamp::default(), core: core.clone(), entries: Vec::new() },
@@ -181,6 +184,8 @@ impl Recorder {
         let incident = Incident {
             path: path.clone(),
             cause: cause.into(),
+            params: core.params().clone(),
+            model: self.model.clone(),
             chapters: self.closed.iter().cloned().collect(),
             crops: self.crops.iter().map(|(view, (_, jpeg))| (*view, Arc::clone(jpeg))).collect(),
             frames: self.frames.iter().cloned().collect(),

@@ -7,15 +7,13 @@ use anyhow::{Context, Result, ensure};
 use floret_bag::BagWriter;
 use floret_core::engine::Input;
 use floret_core::image::Frame;
-use floret_core::mass::MassModel;
-use floret_core::params::{Params, Value};
+use floret_core::params::Params;
 use floret_core::time::Timestamp;
 use floret_msgs::Schema;
 use floret_pipeline::incident::{self, Entry, Opening};
-use floret_pipeline::{Message, ModelInfo, Role, settings};
+use floret_pipeline::{Message, Role, settings};
 
 use super::Incident;
-use crate::Setup;
 
 const PARAMETERS: &str = "params.yaml";
 /// It holds the node's name and the folder's. Only a folder with this in it is ever deleted from.
@@ -31,24 +29,16 @@ pub struct Shelf {
     folder: PathBuf,
     quota_bytes: u64,
     node: String,
-    mass: MassModel,
-    model: Option<ModelInfo>,
 }
 
 impl Shelf {
-    pub fn new(params: &Params, mass: &MassModel, setup: &Setup) -> Self {
+    pub fn new(params: &Params) -> Self {
         let folder = match params.incidents.folder.as_str() {
-            "" => crate::default_file().with_file_name("incidents"),
+            "" => crate::home().join("incidents"),
             folder => folder.into(),
         };
         let quota_bytes = (params.incidents.quota_mb * 1e6) as u64;
-        Self {
-            folder,
-            quota_bytes,
-            node: setup.node.clone(),
-            mass: mass.clone(),
-            model: setup.model.clone(),
-        }
+        Self { folder, quota_bytes, node: params.topics.node.clone() }
     }
 
     pub fn is_open(&self) -> bool {
@@ -87,12 +77,8 @@ impl Shelf {
 
         fs::create_dir(&incident.path)?;
         fs::write(incident.path.join(MARK), self.mark(&incident.path))?;
-        let params = incident.chapters.first().context("nothing has happened yet")?.core.params();
-        // ROS has no way to write a parameter that is not set.
-        let values = params
-            .values()
-            .filter(|(_, value)| *value != Value::Unset)
-            .map(|(name, value)| (name.into(), value));
+        let params = &incident.params;
+        let values = params.values().map(|(name, value)| (name.into(), value));
         fs::write(
             incident.path.join(PARAMETERS),
             settings::file_setting(&values.collect::<Vec<_>>()),
@@ -106,7 +92,10 @@ impl Shelf {
     }
 
     /// Log times never go back, so that a reader gives the inputs in the order that the core had them.
-    fn messages(&self, Incident { cause, chapters, crops, .. }: &Incident) -> Result<Vec<Record>> {
+    fn messages(
+        &self,
+        Incident { cause, chapters, crops, model, .. }: &Incident,
+    ) -> Result<Vec<Record>> {
         let core = &chapters.first().context("nothing has happened yet")?.core;
         let entries = || chapters.iter().flat_map(|chapter| &chapter.entries);
         let mut times = entries().filter_map(|entry| {
@@ -118,8 +107,8 @@ impl Shelf {
             node: self.node.clone(),
             cause: cause.clone(),
             parameters: core.params().values().map(|(name, value)| (name.into(), value)).collect(),
-            mass_model: self.mass.clone(),
-            model: self.model.clone(),
+            mass_model: core.mass().clone(),
+            model: model.clone(),
             core: incident::to_cbor(core)?,
         };
         let mut messages =

@@ -89,6 +89,8 @@ impl BagFeed {
             .cloned()
             .unwrap_or(Source::plain(Role::TfStatic, "/tf_static".into()));
         lasting.extend(is_wanted(Role::TfStatic).then_some(fixed));
+        let arming = sources.iter().filter(|source| matches!(source.role, Role::Arm | Role::Plan));
+        let earlier = &Vec::from_iter(lasting.iter().chain(arming).cloned());
 
         std::thread::scope(|scope| {
             let (sender, decodings) = sync_channel(MOST_AHEAD);
@@ -98,7 +100,7 @@ impl BagFeed {
                     .iter_mut()
                     .try_for_each(|first| send(first, lasting, 0..=u64::MAX, start_ns, &sender))?;
                 if start_ns > first_ns {
-                    send(bag, lasting, 0..=start_ns - 1, start_ns, &sender)?;
+                    send(bag, earlier, 0..=start_ns - 1, start_ns, &sender)?;
                 }
                 send(bag, sources, start_ns..=end_ns, start_ns, &sender)
             });

@@ -79,7 +79,7 @@ impl Recording {
         ensure!(
             !feed.lacks_beginning() || self.params.mount.height_m.is_some(),
             "{} is a later split, and static transforms are only in the first. Put that beside it, or give the mount: \
-             --params FILE, or --set mount.height_m=1.0",
+             --params FILE, or --set mount.height_m=1.0. If it is a whole recording, take the number off its name",
             self.name()
         );
         Ok(())

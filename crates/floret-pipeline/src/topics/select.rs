@@ -288,7 +288,9 @@ impl Chooser<'_> {
             (name, Place::Network { namespace }) => {
                 format!("{}/{name}", namespace.trim_end_matches('/'))
             }
-            (name, Place::Bag) => format!("/{name}"),
+            (name, Place::Bag) => {
+                format!("{}/{name}", self.given.node.rsplit_once('/').unwrap_or_default().0)
+            }
         }
     }
 

@@ -1,13 +1,13 @@
-//! `/diagnostics`: the faults with their remedies, and the rate of each input.
+//! `/diagnostics`: the faults with their remedies, the rate of each input, and the time that frames take.
 
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use floret_core::health::Reaction;
 use floret_core::plan::HarvestPlan;
+use floret_core::statistics::median;
 use floret_core::time::Timestamp;
-use floret_log::Setup;
-use floret_pipeline::Role;
+use floret_pipeline::{Losses, Message, ModelInfo, Role};
 use floret_ros::convert;
 use r2r::diagnostic_msgs::msg::{DiagnosticArray, DiagnosticStatus, KeyValue};
 use r2r::std_msgs::msg::Header;
@@ -18,6 +18,7 @@ const PERIOD: Duration = Duration::from_secs(1);
 const RATED: [Role; 5] = [Role::Color, Role::Depth, Role::Right, Role::CameraInfo, Role::Odometry];
 
 pub struct Diagnostics {
+    pub model: Option<ModelInfo>,
     pub image_px: Option<[u32; 2]>,
     /// Why each silent input is silent.
     pub silences: Option<watch::Receiver<Vec<String>>>,
@@ -25,7 +26,10 @@ pub struct Diagnostics {
     pub error: Option<String>,
     publisher: Publisher<DiagnosticArray>,
     node: String,
-    detector: String,
+    losses: Losses,
+    pairs: u64,
+    /// For each frame of the window: from its arrival to its plan, and in the network.
+    times: Vec<[Duration; 2]>,
     /// Messages of each rated role since the window began.
     counts: [u64; RATED.len()],
     /// When it began, by the wall and by the node's clock, and the frames processed by then.
@@ -35,29 +39,39 @@ pub struct Diagnostics {
 }
 
 impl Diagnostics {
-    pub fn new(ros: &mut r2r::Node, setup: &Setup) -> Result<Self> {
+    pub fn new(ros: &mut r2r::Node, model: Option<ModelInfo>) -> Result<Self> {
         Ok(Self {
             image_px: None,
             silences: None,
             error: None,
             publisher: ros.create_publisher("/diagnostics", QosProfile::default())?,
-            node: setup.node.trim_start_matches('/').into(),
-            detector: setup
-                .model
-                .iter()
-                .map(|model| format!("{} on {}", model.name, model.device))
-                .collect(),
+            node: ros.fully_qualified_name()?.trim_start_matches('/').into(),
+            model,
+            losses: Losses::default(),
+            pairs: 0,
+            times: Vec::new(),
             counts: Default::default(),
             window: (Instant::now(), Timestamp::default(), 0),
             rates: Vec::new(),
         })
     }
 
-    pub fn count(&mut self, role: Role) {
-        self.counts
-            .iter_mut()
-            .zip(RATED)
-            .for_each(|(count, rated)| *count += u64::from(rated == role));
+    pub fn count(&mut self, message: &Message) {
+        let rated = self.counts.iter_mut().zip(RATED);
+        rated.for_each(|(count, role)| *count += u64::from(role == message.role()));
+        match message {
+            Message::Color { image, .. } => self.losses.add_image(image.stamp),
+            Message::Info(Role::CameraInfo, info) => self.losses.add_info(info.stamp),
+            _ => {}
+        }
+    }
+
+    pub fn count_pair(&mut self) {
+        self.pairs += 1;
+    }
+
+    pub fn time(&mut self, latency: Duration, inference: Duration) {
+        self.times.push([latency, inference]);
     }
 
     /// Publishes once a second, and at once when the faults change.
@@ -70,6 +84,9 @@ impl Diagnostics {
         } else if before.faults == plan.faults {
             return Ok(());
         }
+        if self.publisher.get_inter_process_subscription_count()? == 0 {
+            return Ok(());
+        }
         let header = Header { stamp: convert::time(plan.stamp), frame_id: String::new() };
         Ok(self.publisher.publish(&DiagnosticArray { header, status: vec![self.status(plan)] })?)
     }
@@ -80,10 +97,23 @@ impl Diagnostics {
             std::mem::replace(&mut self.window, (Instant::now(), plan.stamp, processed));
         let elapsed_s = plan.stamp.seconds_since(began).max(1e-3);
         let counts = RATED.iter().map(Role::to_string).zip(std::mem::take(&mut self.counts));
-        self.rates = (counts.chain([("processed".into(), processed - processed_before)]))
+        let frames = [
+            ("paired".into(), std::mem::take(&mut self.pairs)),
+            ("processed".into(), processed - processed_before),
+        ];
+        let times = std::mem::take(&mut self.times);
+        let ms = |part: usize| times.iter().map(move |time| time[part].as_secs_f64() * 1e3);
+        let timings = [
+            ("latency_ms", median(ms(0))),
+            ("longest_latency_ms", ms(0).fold(0.0, f64::max)),
+            ("inference_ms", median(ms(1))),
+        ];
+        let timings = timings.into_iter().filter(|_| !times.is_empty());
+        self.rates = (counts.chain(frames))
             .map(|(name, count)| {
                 entry(format!("{name}_hz"), format!("{:.1}", count as f64 / elapsed_s))
             })
+            .chain(timings.map(|(name, ms)| entry(name, format!("{ms:.1}"))))
             .chain(self.error.take().map(|error| entry("error", error)))
             .collect();
     }
@@ -106,6 +136,7 @@ impl Diagnostics {
         };
         let status = plan.status;
         let readings = [
+            entry("frames_lost", self.losses.count),
             entry("frames_skipped", status.frames_skipped),
             entry("frames_rejected", status.frames_rejected),
             entry("frame_age_s", format!("{:.3}", status.frame_age_s)),
@@ -115,7 +146,13 @@ impl Diagnostics {
             ),
             entry("speed_m_per_s", format!("{:.2}", plan.speed_m_per_s)),
             entry("advised_speed_m_per_s", format!("{:.2}", plan.advised_speed_m_per_s)),
-            entry("detector", &self.detector),
+            entry(
+                "detector",
+                self.model
+                    .iter()
+                    .map(|model| format!("{} on {}", model.name, model.device))
+                    .collect::<String>(),
+            ),
             entry(
                 "image_px",
                 self.image_px

@@ -6,6 +6,9 @@
 mod camera;
 mod diagnostics;
 mod node;
+mod parameters;
+mod services;
+mod views;
 mod worker;
 
 use std::process::ExitCode;
@@ -19,10 +22,10 @@ use floret_core::plan::HarvestPlan;
 use floret_pipeline::{Perception, settings};
 use floret_ros::{Clock, Spinner, Stop, Subscriber};
 use futures::StreamExt;
-use r2r::QosProfile;
 use r2r::std_srvs::srv::{SetBool, Trigger};
 
-use crate::node::Node;
+use crate::node::{Job, Node};
+use crate::services::{path_or_why, requests, respond};
 use crate::worker::Worker;
 
 /// Two frames' worth. Behind that, ROS's own queues drop what there is no time for.
@@ -47,7 +50,12 @@ async fn run() -> Result<()> {
     let mut perception = warm_up(&params).await?;
     let clock = Clock::new(&mut ros, settings.use_sim_time)?;
     let mut node = Node::new(&mut ros, params.clone(), clock.clone(), perception.model().cloned())?;
-    let mut worker = Worker::start(move |(frame, guidance)| perception.perceive(frame, guidance));
+    let (retune, retunings) = std::sync::mpsc::channel();
+    let mut worker = Worker::start(move |Job { frame, guidance, arrived }| {
+        retunings.try_iter().for_each(|retuning| perception.retune(retuning));
+        perception.perceive(frame, guidance).map(|perceived| (perceived, arrived))
+    });
+    let mut proposals = parameters::serve(&mut ros, &params, clock.clone())?;
 
     let (sender, mut arrivals) = tokio::sync::mpsc::channel(MOST_WAITING_MESSAGES);
     let has_own_camera = params.camera.source != CameraSource::Topics;
@@ -56,10 +64,8 @@ async fn run() -> Result<()> {
         .transpose()?;
     let mut subscriber = Subscriber::start(&mut ros, &params, sender)?;
     node.watch(subscriber.problems());
-    let mut arming =
-        ros.create_service::<SetBool::Service>("~/arm", QosProfile::services_default())?;
-    let mut recording =
-        ros.create_service::<Trigger::Service>("~/record", QosProfile::services_default())?;
+    let mut arming = requests::<SetBool::Service>(&mut ros, "arm")?;
+    let mut recording = requests::<Trigger::Service>(&mut ros, "record")?;
     let mut stop = Stop::listen()?;
     let spinner = Spinner::start_with(ros, move |ros| subscriber.review(ros));
     tracing::info!("ready, and disarmed: arm the node to get targets");
@@ -72,8 +78,8 @@ async fn run() -> Result<()> {
                 node.receive(arrival)?.into_iter().for_each(|job| worker.offer(job));
             }
             perceived = worker.results.recv() => match perceived {
-                Some(Ok(perceived)) => {
-                    node.observe(perceived)?;
+                Some(Ok((perceived, arrived))) => {
+                    node.observe(perceived, arrived)?;
                     heartbeat.reset();
                 }
                 Some(Err(error)) => node.complain(&error),
@@ -81,16 +87,17 @@ async fn run() -> Result<()> {
             },
             Some(request) = arming.next() => {
                 let (success, message) = node.arm(request.message.data)?;
-                if let Err(error) = request.respond(SetBool::Response { success, message: message.into() }) {
-                    node.complain(&error.into());
-                }
+                respond(request, SetBool::Response { success, message: message.into() });
             }
-            Some(request) = recording.next() => {
-                let answer = node.record();
-                let (success, message) = (answer.is_ok(), answer.map_or_else(|error| error.to_string(), |path| path.display().to_string()));
-                if let Err(error) = request.respond(Trigger::Response { success, message }) {
-                    node.complain(&error.into());
+            Some(request) = recording.next() => respond(request, path_or_why(node.record())),
+            Some((retuning, verdict)) = proposals.recv() => {
+                let taken = node.retune(&retuning);
+                // Freeing a model can take longer than a plan may.
+                match taken {
+                    Ok(()) => drop(retune.send(retuning)),
+                    Err(_) => drop(tokio::task::spawn_blocking(move || drop(retuning))),
                 }
+                drop(verdict.send(taken));
             }
             _ = heartbeat.tick() => node.publish_after(Input::Tick)?,
             () = stop.requested() => break Ok(()),

@@ -1,30 +1,42 @@
 //! Feeds the core with what arrives, and gives out its plan.
 
+use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::thread::JoinHandle;
+use std::time::Instant;
 
 use anyhow::Result;
 use floret_core::engine::{Core, Input};
 use floret_core::health;
 use floret_core::image::Frame;
-use floret_core::mass::MassModel;
 use floret_core::observation::Guidance;
 use floret_core::params::Params;
 use floret_core::plan::HarvestPlan;
 use floret_core::time::Timestamp;
-use floret_log::{HarvestLog, Recorder, Setup};
+use floret_log::{HarvestLog, Recorder};
 use floret_msgs::Schema;
-use floret_pipeline::{Event, Inlet, ModelInfo, Perceived, cameras, log_changes, settings};
+use floret_pipeline::{
+    Event, Inlet, ModelInfo, Perceived, Retuning, cameras, log_changes, settings,
+};
 use floret_ros::{Arrival, Clock};
 use r2r::{PublisherUntyped, QosProfile};
 use tokio::sync::watch;
 
 use crate::diagnostics::Diagnostics;
+use crate::views::Views;
 
 /// A broken input fails thirty times a second; the log says so this often.
 const COMPLAINT_PERIOD_S: f64 = 5.0;
 
+#[derive(Clone)]
+pub struct Job {
+    pub frame: Frame,
+    pub guidance: Guidance,
+    pub arrived: Instant,
+}
+
 pub struct Node {
+    views: Views,
     publisher: PublisherUntyped,
     diagnostics: Diagnostics,
     log: HarvestLog,
@@ -34,7 +46,6 @@ pub struct Node {
     inlet: Inlet,
     /// The clock or the camera is not the real one.
     is_simulated: bool,
-    mass: MassModel,
     plan: HarvestPlan,
     last_complaint: Timestamp,
     warned_of_mass: bool,
@@ -47,26 +58,23 @@ impl Node {
         clock: Clock,
         model: Option<ModelInfo>,
     ) -> Result<Self> {
-        let mass = settings::mass_model(&params)?;
-        let core = Core::new(params.clone(), mass.clone()).with_cutter();
-        let (node, simulated) =
-            (params.topics.node.clone(), clock.is_simulated() || cameras::is_recorded(&params));
-        let setup = Setup { node, simulated, model, mass_model: mass.to_string() };
+        let core = Core::new(params.clone(), settings::mass_model(&params)?).with_cutter();
+        let is_simulated = clock.is_simulated() || cameras::is_recorded(&params);
         Ok(Self {
+            views: Views::new(ros)?,
             publisher: ros.create_publisher_untyped(
                 "~/plan",
                 Schema::HarvestPlan.name(),
                 QosProfile::default(),
             )?,
-            diagnostics: Diagnostics::new(ros, &setup)?,
-            log: HarvestLog::start(&params, &setup)?,
-            recorder: Recorder::start(&core, &mass, &setup),
+            diagnostics: Diagnostics::new(ros, model.clone())?,
+            log: HarvestLog::start(&params, model.clone(), is_simulated),
+            recorder: Recorder::start(&core, model),
             clock,
             plan: core.plan(),
             core,
             inlet: Inlet::new(&params)?,
-            is_simulated: simulated,
-            mass,
+            is_simulated,
             last_complaint: Timestamp::default(),
             warned_of_mass: false,
         })
@@ -78,13 +86,10 @@ impl Node {
     }
 
     /// Gives the frame that this message completes.
-    pub fn receive(
-        &mut self,
-        Arrival { role, origin, message, .. }: Arrival,
-    ) -> Result<Option<(Frame, Guidance)>> {
-        let now = self.clock.now();
+    pub fn receive(&mut self, Arrival { origin, message, .. }: Arrival) -> Result<Option<Job>> {
+        let (now, arrived) = (self.clock.now(), Instant::now());
         let events = message.and_then(|message| {
-            self.diagnostics.count(role);
+            self.diagnostics.count(&message);
             self.inlet.accept(now, message)
         });
         let events = events.unwrap_or_else(|error| {
@@ -99,7 +104,8 @@ impl Node {
                 Event::Frame(frame) => {
                     self.step(now, Input::Arrived(health::Arrival::Pair));
                     self.recorder.add_frame(now, &frame);
-                    newest = Some((frame, self.core.guidance()));
+                    self.diagnostics.count_pair();
+                    newest = Some(Job { frame, guidance: self.core.guidance(), arrived });
                 }
                 Event::Odometry(sample) => self.step(now, Input::Odometry(sample)),
                 Event::Mount(mount) => self.step(now, Input::Mount(mount)),
@@ -111,10 +117,32 @@ impl Node {
         Ok(newest)
     }
 
-    pub fn observe(&mut self, perceived: Perceived) -> Result<()> {
-        let observation = perceived.observation.clone();
+    pub fn observe(&mut self, perceived: Perceived, arrived: Instant) -> Result<()> {
+        if let Err(error) = self.views.add(&perceived, &self.core, &self.inlet) {
+            self.complain(&error);
+        }
+        let (observation, inference) = (perceived.observation.clone(), perceived.inference);
         self.log.add_frame(perceived);
-        self.publish_after(Input::Observation(observation))
+        let sent = self.publish(Input::Observation(observation))?;
+        self.diagnostics.time(arrived.elapsed(), inference);
+        self.keep_records(sent);
+        Ok(())
+    }
+
+    /// Takes its own part of the change, or says why none of it may be taken now.
+    pub fn retune(&mut self, retuning: &Retuning) -> Result<()> {
+        if self.plan.run_id.is_some() {
+            retuning.check_while_armed()?;
+        }
+        let now = self.clock.now();
+        self.step(now, retuning.for_core());
+        self.inlet.retune(&retuning.params);
+        self.log.retune(now, &self.core, retuning.model().cloned());
+        if let Some(model) = retuning.model() {
+            (self.recorder.model, self.diagnostics.model) =
+                (Some(model.clone()), Some(model.clone()));
+        }
+        Ok(())
     }
 
     /// Whether it is now as asked, and a word on that.
@@ -124,27 +152,33 @@ impl Node {
             return Ok((true, if armed { "already armed" } else { "disarmed" }));
         }
         if self.core.params().mount.height_m.is_none() {
-            let refusal = "not armed: the camera's mount is unknown; restart with mount.height_m set, or publish it on TF";
+            let refusal =
+                "not armed: the camera's mount is unknown; set mount.height_m, or publish it on TF";
             self.complain(&anyhow::anyhow!(refusal));
             return Ok((false, refusal));
         }
-        // By the wall, because a replay's clock comes round again.
-        let run_id = Clock::wall().nanos() as u64;
         let (input, word) =
-            if armed { (Input::Arm(run_id), "armed") } else { (Input::Disarm, "disarmed") };
+            if armed { (Input::Arm(new_run_id()), "armed") } else { (Input::Disarm, "disarmed") };
         self.publish_after(input)?;
         tracing::info!("{word}");
         Ok((true, word))
     }
 
     pub fn publish_after(&mut self, input: Input) -> Result<()> {
-        let now = self.clock.now();
-        self.step(now, input);
+        self.publish(input).map(|sent| self.keep_records(sent))
+    }
+
+    /// Gives the plan before, and this one as it was sent.
+    fn publish(&mut self, input: Input) -> Result<(HarvestPlan, Vec<u8>)> {
+        self.step(self.clock.now(), input);
         let before = std::mem::replace(&mut self.plan, self.core.plan());
         let message =
             floret_msgs::encode_plan(&self.plan, self.inlet.ground_frame(), self.is_simulated)?;
         self.publisher.publish_raw(&message)?;
+        Ok((before, message))
+    }
 
+    fn keep_records(&mut self, (before, message): (HarvestPlan, Vec<u8>)) {
         log_changes(&before, &self.plan);
         self.warn_of_mass();
         let kept = self.log.update(&self.plan, &mut self.core);
@@ -152,8 +186,7 @@ impl Node {
             self.complain(&error);
         }
         self.recorder.add_plan(&self.core, &before, &self.plan, message, self.log.thumbnails());
-        self.step(now, Input::Logging(self.log.is_working()));
-        Ok(())
+        self.step(self.plan.stamp, Input::Logging(self.log.is_working()));
     }
 
     /// Gives the folder that the incident will be in.
@@ -163,6 +196,7 @@ impl Node {
 
     fn step(&mut self, now: Timestamp, input: Input) {
         self.recorder.step(&mut self.core, now, input);
+        self.views.follow(&self.core, &self.inlet);
     }
 
     pub fn complain(&mut self, error: &anyhow::Error) {
@@ -174,22 +208,29 @@ impl Node {
         }
     }
 
-    /// Gives the threads that are finishing the harvest log and any incident.
-    pub fn close(self) -> [JoinHandle<()>; 2] {
+    /// Gives the threads that are finishing their work.
+    pub fn close(self) -> [JoinHandle<()>; 3] {
         let status = self.plan.status;
         tracing::info!(
             "stopping: {} frames received, {} processed",
             status.frames_received,
             status.frames_processed
         );
-        [self.log.close(), self.recorder.close(&self.core, self.clock.now())]
+        [self.views.close(), self.log.close(), self.recorder.close(&self.core, self.clock.now())]
     }
 
     fn warn_of_mass(&mut self) {
+        let mass = self.core.mass();
         let mut diameters_mm = self.plan.targets.iter().map(|target| target.size.diameter_m * 1e3);
-        if !self.warned_of_mass && diameters_mm.any(|mm| !self.mass.range_mm().contains(&mm)) {
+        if !self.warned_of_mass && diameters_mm.any(|mm| !mass.range_mm().contains(&mm)) {
             self.warned_of_mass = true;
-            tracing::warn!("some masses are extrapolated from this model: {}", self.mass);
+            tracing::warn!("some masses are extrapolated from this model: {mass}");
         }
     }
+}
+
+/// The wall's second, so that ids rise, and 31 random bits, so that no other row or machine has it.
+fn new_run_id() -> u64 {
+    let wall_s = Clock::wall().nanos() as u64 / 1_000_000_000;
+    (wall_s.max(1) << 31) | (RandomState::new().hash_one(()) >> 33)
 }

@@ -1,0 +1,194 @@
+//! A ROS parameter file, and which of its sections are for which node.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value as Tree;
+
+use crate::settings::{Change, NODE_NAME, read_text};
+
+/// Far deeper than any namespace, and few enough that matching them stays quick.
+const MOST_NAME_PARTS: usize = 16;
+
+pub struct ParameterFile {
+    /// Each one's node as it was written, and its parameters.
+    sections: Vec<(String, Tree)>,
+}
+
+impl ParameterFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::parse(&read_text(path)?)
+    }
+
+    fn parse(yaml: &str) -> Result<Self> {
+        let mut file = Self { sections: Vec::new() };
+        file.add_sections(String::new(), serde_saphyr::from_str(yaml)?)?;
+        Ok(file)
+    }
+
+    /// The full names of the Floret nodes that it singles out, or else the usual one.
+    pub fn nodes(&self) -> BTreeSet<String> {
+        let named = self.sections.iter().filter_map(|(pattern, _)| {
+            let (namespace, name) = pattern.rsplit_once('/')?;
+            let parts = parts(namespace).filter(|part| *part != "**").chain([NODE_NAME]);
+            let node: String = parts.map(|part| format!("/{part}")).collect();
+            let is_general = pattern.contains('*') && node == format!("/{NODE_NAME}");
+            ([NODE_NAME, "*", "**"].contains(&name) && !is_general).then_some(node)
+        });
+        let (anywhere, mut nodes): (BTreeSet<_>, BTreeSet<_>) =
+            named.partition(|node| node.contains('*'));
+        if nodes.is_empty() {
+            nodes = anywhere;
+        }
+        nodes.extend(nodes.is_empty().then(|| format!("/{NODE_NAME}")));
+        nodes
+    }
+
+    /// What it sets for the node of that full name, or else for its only one. It must have a section for it.
+    pub fn changes(&self, node: Option<&str>) -> Result<Vec<Change>> {
+        let nodes = Vec::from_iter(self.nodes());
+        ensure!(
+            node.is_some() || nodes.len() == 1,
+            "it has sections for several nodes; choose with --node, from {}",
+            nodes.join(", ")
+        );
+        let node = node.unwrap_or(&nodes[0]);
+        ensure!(
+            self.sections.iter().any(|(pattern, _)| is_for(pattern, node)),
+            "it has no section for the node {node}, only {:?}; start it with the lines `/**:` and `  ros__parameters:`",
+            self.sections.iter().map(|(pattern, _)| pattern).collect::<Vec<_>>()
+        );
+        let mut changes = self.all_for(node)?;
+        changes.retain(|(name, _)| !belongs_to_ros(name));
+        Ok(changes)
+    }
+
+    /// In the file's order, with ROS's own.
+    pub fn all_for(&self, node: &str) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        for (pattern, tree) in &self.sections {
+            if is_for(pattern, node) && !tree.is_null() {
+                flatten(String::new(), tree, &mut changes)?;
+            }
+        }
+        Ok(changes)
+    }
+
+    fn add_sections(&mut self, node: String, tree: Tree) -> Result<()> {
+        let Tree::Object(entries) = tree else {
+            let what = if node.is_empty() { "the file" } else { &node };
+            bail!(
+                "{what} is not under a `ros__parameters:` line; start the file with the lines `/**:` and `  ros__parameters:`"
+            );
+        };
+        ensure!(
+            parts(&node).count() <= MOST_NAME_PARTS,
+            "a node's name has over {MOST_NAME_PARTS} parts"
+        );
+        for (key, inner) in entries {
+            match key.as_str() {
+                "ros__parameters" => self.sections.push((node.clone(), inner)),
+                _ if node.is_empty() => self.add_sections(key, inner)?,
+                _ => self.add_sections(format!("{node}/{}", key.trim_start_matches('/')), inner)?,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Parameters that ROS gives to every node.
+pub fn belongs_to_ros(name: &str) -> bool {
+    ["use_sim_time", "start_type_description_service"].contains(&name)
+        || name.starts_with("qos_overrides.")
+}
+
+/// `*` stands for one part of a name, and `**` for any number. A name with no `/` is that node's in any namespace.
+pub fn is_for(pattern: &str, node: &str) -> bool {
+    fn fits(pattern: &[&str], node: &[&str]) -> bool {
+        match (pattern, node) {
+            (["**", rest @ ..], _) => (0..=node.len()).any(|skipped| fits(rest, &node[skipped..])),
+            ([part, rest @ ..], [name, names @ ..]) => {
+                (part == name || *part == "*") && fits(rest, names)
+            }
+            _ => pattern.is_empty() && node.is_empty(),
+        }
+    }
+    let anywhere = (!pattern.contains('/')).then_some("**");
+    fits(&Vec::from_iter(anywhere.into_iter().chain(parts(pattern))), &Vec::from_iter(parts(node)))
+}
+
+fn parts(name: &str) -> impl Iterator<Item = &str> {
+    name.split('/').filter(|part| !part.is_empty())
+}
+
+fn flatten(name: String, tree: &Tree, changes: &mut Vec<Change>) -> Result<()> {
+    if let Tree::Object(entries) = tree {
+        let nested = |key: &str| if name.is_empty() { key.into() } else { format!("{name}.{key}") };
+        return entries.iter().try_for_each(|(key, inner)| flatten(nested(key), inner, changes));
+    }
+    let value = serde_json::from_value(tree.clone())
+        .with_context(|| format!("{name} is not a plain value or list"))?;
+    changes.push((name, value));
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use floret_core::params::Params;
+
+    use super::*;
+
+    fn min_diameter_mm(yaml: &str, node: Option<&str>) -> Result<f64> {
+        Ok(Params::default()
+            .with(ParameterFile::parse(yaml)?.changes(node)?)?
+            .grade
+            .min_diameter_mm)
+    }
+
+    #[test]
+    fn every_way_that_ros_allows_of_naming_the_node_and_the_key_works() {
+        for yaml in [
+            "floret:\n  ros__parameters:\n    grade:\n      min_diameter_mm: 90\n",
+            "/**:\r\n  ros__parameters:\r\n    use_sim_time: true\r\n    grade.min_diameter_mm: 90.0\r\n",
+            "row1:\n  floret:\n    ros__parameters: {grade.min_diameter_mm: 90}\ncamera:\n  ros__parameters: {fps: 30}",
+            "floret: {ros__parameters: {grade.min_diameter_mm: 80}}\n/**/floret: {ros__parameters: {grade.min_diameter_mm: 90}}",
+            "/*/floret: {ros__parameters: {grade.min_diameter_mm: 90}}",
+            "/row1/**: {ros__parameters: {grade.min_diameter_mm: 90}}",
+        ] {
+            for node in [None, Some("/row1/floret")] {
+                assert_eq!(min_diameter_mm(yaml, node).unwrap(), 90.0, "{yaml}");
+            }
+        }
+    }
+
+    #[test]
+    fn each_row_gets_the_shared_section_and_its_own() {
+        let yaml = "/**: {ros__parameters: {grade.min_diameter_mm: 80}}\n/row1/*: {ros__parameters: {grade.min_diameter_mm: 91}}\n\
+                    row2: {floret: {ros__parameters: {grade.min_diameter_mm: 92}}}";
+        let nodes = ["/floret", "/row1/floret", "/row2/floret", "/far/row1/floret"];
+        assert_eq!(
+            nodes.map(|node| min_diameter_mm(yaml, Some(node)).unwrap()),
+            [80.0, 91.0, 92.0, 80.0]
+        );
+        assert!(
+            min_diameter_mm(yaml, None)
+                .unwrap_err()
+                .to_string()
+                .ends_with("/row1/floret, /row2/floret")
+        );
+    }
+
+    #[test]
+    fn a_file_that_would_silently_set_nothing_is_refused() {
+        for (yaml, hint) in [
+            ("grade:\n  min_diameter_mm: 90\n", "ros__parameters"),
+            ("florett:\n  ros__parameters: {grade.min_diameter_mm: 90}", "florett"),
+            ("floret:\n  ros_parameters: {grade.min_diameter_mm: 90}", "ros__parameters"),
+            ("/row2/floret: {ros__parameters: {}}", "no section for the node /row1/floret"),
+        ] {
+            let error = format!("{:#}", min_diameter_mm(yaml, Some("/row1/floret")).unwrap_err());
+            assert!(error.contains(hint), "{error}");
+        }
+    }
+}
