@@ -2,6 +2,7 @@
 /**:
   ros__parameters:
     log.file: playback.sqlite
+    tuning.file: playback-tuned.yaml
     incidents.quota_mb: 0.0
     # For a ZED's bag:
     # topics.color: /zed/zed_node/rgb/color/rect/image

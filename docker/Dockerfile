@@ -10,7 +10,7 @@ COPY ros ros
 RUN apt-get update \
     && rosdep update --rosdistro jazzy \
     && rosdep install --from-paths interfaces ros --ignore-src --default-yes \
-    && apt-get install --yes --no-install-recommends python3-pip ros-jazzy-realsense2-camera \
+    && apt-get install --yes --no-install-recommends python3-pip \
     && rm -rf /var/lib/apt/lists/*
 
 FROM base AS build
@@ -23,7 +23,7 @@ RUN apt-get update \
 COPY . .
 # hadolint ignore=SC1091
 RUN source /opt/ros/jazzy/setup.bash \
-    && PKG_CONFIG_PATH="/opt/ros/jazzy/lib/$(gcc -dumpmachine)/pkgconfig" scripts/colcon.sh /opt/floret
+    && scripts/colcon.sh /opt/floret
 
 FROM base AS runtime
 COPY --from=build /opt/floret /opt/floret

@@ -5,6 +5,9 @@ x-floret: &floret
   # DDS finds its peers on the host's network, and passes images through the host's /dev/shm.
   network_mode: host
   ipc: host
+  # Shared memory works only between programs of one user, so this must be the controller's.
+  user: ${FLORET_USER:-0}
+  group_add: [video, plugdev]
   environment:
     ROS_DOMAIN_ID: ${ROS_DOMAIN_ID:-0}
   volumes:

@@ -3,7 +3,12 @@
 from pathlib import Path
 
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, GroupAction, IncludeLaunchDescription
+from launch.actions import (
+    DeclareLaunchArgument,
+    GroupAction,
+    IncludeLaunchDescription,
+    ResetLaunchConfigurations,
+)
 from launch.substitutions import LaunchConfiguration, PathJoinSubstitution
 from launch_ros.substitutions import FindPackageShare
 
@@ -13,7 +18,6 @@ HERE = Path(__file__).parent
 def generate_launch_description() -> LaunchDescription:
     driver = PathJoinSubstitution([FindPackageShare("zed_wrapper"), "launch/zed_camera.launch.py"])
     settings = {
-        "camera_model": "zed2",
         "ros_params_override_path": LaunchConfiguration("driver_params"),
         # The driver's own odometry would fight the vehicle's.
         "publish_tf": "false",
@@ -29,9 +33,10 @@ def generate_launch_description() -> LaunchDescription:
             ),
             # It has a `namespace` of its own, so it must not see the node's arguments.
             GroupAction(
-                [IncludeLaunchDescription(driver, launch_arguments=settings.items())],
-                forwarding=False,
-                launch_configurations={"driver_params": LaunchConfiguration("driver_params")},
+                [
+                    ResetLaunchConfigurations(settings),
+                    IncludeLaunchDescription(driver, launch_arguments=[("camera_model", "zed2")]),
+                ]
             ),
         ]
     )

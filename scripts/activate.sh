@@ -2,6 +2,8 @@
 # Sourced by pixi, in place of a ROS setup.bash. Search paths are replaced, not
 # extended, to keep out any other ROS install.
 
+# r2r and OpenCV build again when this changes, and the colcon build goes without it.
+unset CMAKE_PREFIX_PATH
 export LIBCLANG_PATH=$CONDA_PREFIX/lib
 export ORT_DYLIB_PATH=$CONDA_PREFIX/lib/libonnxruntime.so
 # Later builds of ONNX Runtime report to its makers unless told not to.

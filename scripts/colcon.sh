@@ -17,4 +17,5 @@ for package in "${packages[@]}"; do
 done
 colcon --log-base "$work/log" build --merge-install --base-paths "${paths[@]}" \
     --build-base "$work/build" --install-base "$prefix" --event-handlers console_direct+ \
-    --cmake-args -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF --no-warn-unused-cli
+    --cmake-args -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF --no-warn-unused-cli \
+    -DPython3_EXECUTABLE="$(command -v python3)"

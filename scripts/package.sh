@@ -10,19 +10,25 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 prefix=$work/$name
 
-"$root/scripts/colcon.sh" "$prefix" floret >&2
+# First, so that colcon's setup files put these libraries on the path.
 cmake --install "$root/build/interfaces/floret_interfaces" --prefix "$prefix" >/dev/null
+"$root/scripts/colcon.sh" "$prefix" floret >&2
 
 native=$prefix/lib/floret/native
 programs=("$prefix"/lib/floret/floret*)
 mkdir "$native"
-cp "$ORT_DYLIB_PATH" "$native/"
-ldd "$prefix/lib/floret/floret" "$ORT_DYLIB_PATH" | awk '$2 == "=>" { print $1, $3 }' | sort -u |
-    while read -r library path; do
-        if [[ $(realpath "$path") == "$CONDA_PREFIX"/* ]]; then
-            cp "$path" "$native/$library"
-        fi
+bundle() {
+    local name real
+    for name; do
+        [[ ! -e $native/$name ]] || continue
+        real=$(find "$CONDA_PREFIX/lib" -maxdepth 2 -name "$name" -exec realpath {} \; -quit)
+        [[ $real ]] || continue
+        [[ -e $native/${real##*/} ]] || cp "$real" "$native/"
+        [[ -e $native/$name ]] || ln -s "${real##*/}" "$native/$name"
+        bundle $(patchelf --print-needed "$real")
     done
+}
+bundle libonnxruntime.so $(patchelf --print-needed "$prefix/lib/floret/floret")
 # RPATH, unlike RUNPATH, goes before the LD_LIBRARY_PATH that ROS sets.
 patchelf --force-rpath --set-rpath '$ORIGIN/native' "${programs[@]}"
 

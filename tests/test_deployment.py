@@ -9,6 +9,7 @@ from pathlib import Path
 
 import yaml
 
+import live
 from programs import table
 
 ROOT = Path(__file__).parents[1]
@@ -37,7 +38,16 @@ def test_the_archive_holds_the_ros_package_and_runs_the_demo_with_nothing_else(t
     assert str(ROOT) not in run("/usr/bin/ldd", prefix / "lib/floret/floret", env={"PATH": "/bin"})
     find = "import ament_index_python as a; print(a.get_package_share_directory('floret'))"
     share = Path(run("bash", "-c", f'. {prefix}/local_setup.bash && python -c "{find}"').strip())
-    assert share.is_relative_to(prefix) and (prefix / "lib/floret/floret-node").exists()
+    assert share.is_relative_to(prefix)
+    ros = os.environ["ROS_PREFIX"]
+    # Of the overlay, only what stands in for a real Jazzy's own messages.
+    (tmp_path / "jazzy").mkdir()
+    for library in Path(os.environ["ROS_OVERLAY"]).glob("lib/lib*_msgs__*"):
+        (tmp_path / "jazzy" / library.name).symlink_to(library)
+    start = f"export LD_LIBRARY_PATH={ros}/lib:{tmp_path}/jazzy; unset ORT_DYLIB_PATH; "
+    start += f". {prefix}/local_setup.bash; exec {prefix}/lib/floret/floret-node"
+    with live.ros(), live.program("bash", "-c", start) as node:
+        live.Tractor(node).wait_until_ready()
     for folder in ("launch", "config", "models"):
         assert {p.name for p in (share / folder).iterdir()} == {
             p.name for p in (ROOT / folder).glob("[!_]*")

@@ -162,7 +162,7 @@ def test_a_changed_band_holds_from_the_next_head_and_is_saved_logged_and_replaye
 
     assert saved.message == str(tmp_path / "tuned.yaml")
     _, summary = replay(simulated, tmp_path / "out", "--params", saved.message)
-    assert summary["targets"] == len(truth) and summary["parameters"]["cutter.distance_m"] == 0.5
+    assert summary["targets"] == len(truth) and summary["parameters"]["mount.height_m"] == 1
     repeated, published = re.findall(
         r"\d+", floret("replay", incident, "--out", tmp_path / "out").stdout
     )[:2]
@@ -171,6 +171,24 @@ def test_a_changed_band_holds_from_the_next_head_and_is_saved_logged_and_replaye
     )
     floret("log", tmp_path / "log.sqlite", "--out", tmp_path / "log")
     assert "grade.min_diameter_mm 30.0" in (tmp_path / "log/harvest.html").read_text()
+
+
+def test_a_value_tuned_back_to_its_default_outlasts_restarts_and_no_other_file_is_replaced(
+    tmp_path,
+):
+    rig, tuned = tmp_path / "rig.yaml", tmp_path / "tuned.yaml"
+    rig.write_text(
+        f"floret: {{ros__parameters: {{grade.cut_oversize: true, tuning.file: {tuned}}}}}"
+    )
+    for files, change in [([rig], {"grade.cut_oversize": False}), ([rig, tuned], {"gnss.y_m": 2})]:
+        with running_node(*(word for file in files for word in ("--params-file", file))) as tractor:
+            tuner = Tuner(tractor)
+            assert tuner.set(change) == "" and tractor.call(Trigger, "save").success
+            assert tuner.set({"tuning.file": str(rig)}) == ""
+            assert "would be lost" in tractor.call(Trigger, "save").message
+    values = {"format_version": 1, "gnss.y_m": 2, "grade.cut_oversize": False}
+    assert yaml.safe_load(tuned.read_text()) == {"/floret": {"ros__parameters": values}}
+    assert "gnss" not in (tmp_path / "tuned.yaml.old").read_text()
 
 
 def test_a_new_model_loads_while_plans_go_on_and_a_bad_one_leaves_the_old(short, tmp_path):
@@ -261,7 +279,9 @@ def test_files_are_printed_checked_and_compared(tmp_path):
         "/a/floret: {ros__parameters: {gnss.x_m: 1}}\n/b/floret: {ros__parameters: {gnss.x_m: 99}}"
     )
     (rows := tmp_path / "rows.yaml").write_text(sections)
-    assert "/b/floret: gnss.x_m is 99" in floret("params", "check", rows, exit_code=1).stderr
+    assert (
+        f"/b/floret: {rows}: gnss.x_m is 99" in floret("params", "check", rows, exit_code=1).stderr
+    )
     assert "--node" in floret("params", "show", "--params", rows, exit_code=1).stderr
     assert (
         "gnss.x_m: 1.0" in floret("params", "show", "--params", rows, "--node", "a/floret").stdout

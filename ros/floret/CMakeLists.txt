@@ -12,6 +12,12 @@ if(NOT target_dir)
 endif()
 if(FLORET_REALSENSE)
   set(packages --workspace --all-features)
+  # ROS keeps librealsense where pkg-config does not look.
+  file(GLOB found "/opt/ros/$ENV{ROS_DISTRO}/lib/*/pkgconfig/realsense2.pc")
+  if(found AND NOT DEFINED ENV{CONDA_PREFIX})
+    get_filename_component(folder ${found} DIRECTORY)
+    set(search "PKG_CONFIG_PATH=${folder}:$ENV{PKG_CONFIG_PATH}")
+  endif()
 else()
   set(packages --package floret --package floret-ros)
 endif()
@@ -20,7 +26,7 @@ list(JOIN messages "$<SEMICOLON>" messages)
 
 # r2r would find each message package twice if colcon's CMAKE_PREFIX_PATH stayed.
 add_custom_target(cargo_build ALL
-  COMMAND ${CMAKE_COMMAND} -E env --unset=CMAKE_PREFIX_PATH "IDL_PACKAGE_FILTER=${messages}"
+  COMMAND ${CMAKE_COMMAND} -E env --unset=CMAKE_PREFIX_PATH ${search} "IDL_PACKAGE_FILTER=${messages}"
     ${CARGO} build --release --locked ${packages} --target-dir ${target_dir}
   WORKING_DIRECTORY ${root}
   VERBATIM USES_TERMINAL)

@@ -58,13 +58,24 @@ impl Judge {
         course.on_machine(crown, &self.params).x - self.params.knife_x_m(0)
     }
 
+    /// Whether it is past where the last arm could still be given it.
+    pub fn is_too_late(&self, track: &Track, course: &Course) -> bool {
+        let cutter = &self.params.cutter;
+        self.to_go_m(track.crown, course) + cutter.setback_m(cutter.arms - 1) <= cutter.commit_m()
+    }
+
     /// `None` for a flicker, or a head in another row.
     pub fn head(&self, track: &Track) -> Option<Head> {
+        if let Some(record) = &track.record {
+            return Some(Head::clone(record));
+        }
         let (mut id, mut size) = (track.id?, track.size);
+        let mut mass_g = size.map(|size| self.mass.mass_g(size.diameter_m * 1e3));
         let (decision, grade) = match (&track.fate, self.graded(track)) {
             // The record is of what the cutter was told, whatever has been seen since.
             (Fate::Committed(commitment), _) => {
                 (id, size) = (commitment.target.head_id, Some(commitment.target.size));
+                mass_g = Some(commitment.target.mass_g);
                 match commitment.target.is_located {
                     true => (Decision::Cut, Some(commitment.target.grade.as_str())),
                     false => (Decision::PositionLost, None),
@@ -78,7 +89,7 @@ impl Judge {
             crown: track.reported_at,
             cut_height_m: track.reported_at.z - self.params.cutter.stem_length_m,
             size,
-            mass_g: size.map(|size| self.mass.mass_g(size.diameter_m * 1e3)),
+            mass_g,
             decision,
             grade: grade.map(String::from),
             class: track.class().into(),

@@ -71,15 +71,24 @@ pub struct Detector {
 impl Detector {
     /// Loads the model and warms it up, so that a bad one fails here and the first frame is quick.
     pub fn new(params: &Params) -> Result<Self, DetectError> {
+        Self::load(params, true)
+    }
+
+    /// For while another is at work. It records no CUDA graph, since that needs the GPU to itself.
+    pub fn beside_another(params: &Params) -> Result<Self, DetectError> {
+        Self::load(params, false)
+    }
+
+    fn load(params: &Params, may_capture: bool) -> Result<Self, DetectError> {
         let asked = params.detector.device;
         let first = if asked == Device::Auto { Device::Cuda } else { asked };
-        let (detector, why) = match Self::on(first, params) {
+        let (detector, why) = match Self::on(first, params, may_capture) {
             Ok(detector) => (detector, if asked == first { "" } else { ", chosen by auto" }),
             Err(error) if first == Device::Cpu => return Err(error),
             Err(error) => {
                 // A missing CUDA library may show only at the first inference. If the CPU fails
                 // too, the fault is not the device's.
-                let on_cpu = Self::on(Device::Cpu, params)?;
+                let on_cpu = Self::on(Device::Cpu, params, false)?;
                 let cause = match error {
                     DetectError::Device { cause, .. } | DetectError::Model { cause, .. } => cause,
                     other => other.to_string(),
@@ -95,14 +104,14 @@ impl Detector {
         Ok(detector)
     }
 
-    fn on(device: Device, params: &Params) -> Result<Self, DetectError> {
+    fn on(device: Device, params: &Params, may_capture: bool) -> Result<Self, DetectError> {
         runtime::check(device)?;
         let file = ModelFile::read(&params.detector.model, device)?;
         let session = runtime::open(&file, device, params.detector.threads, None)?;
         let layout = Layout::of(&session, &file.bytes)?;
         let mut detector = Self {
             info: file.info(device),
-            network: Network::new(session, file, device, layout.has_fixed_shapes()),
+            network: Network::new(session, file, device, may_capture && layout.has_fixed_shapes()),
             layout,
             letterbox: None,
             width_fraction: params.roi.width_fraction,

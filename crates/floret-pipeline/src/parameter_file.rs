@@ -12,56 +12,63 @@ use crate::settings::{Change, NODE_NAME, read_text};
 const MOST_NAME_PARTS: usize = 16;
 
 pub struct ParameterFile {
+    name: String,
     /// Each one's node as it was written, and its parameters.
     sections: Vec<(String, Tree)>,
 }
 
+/// The full names of the Floret nodes that the files single out, or else the usual one.
+pub fn nodes(files: &[ParameterFile]) -> BTreeSet<String> {
+    let (anywhere, named): (BTreeSet<_>, BTreeSet<_>) =
+        files.iter().flat_map(ParameterFile::nodes).partition(|node| node.contains('*'));
+    [named, anywhere]
+        .into_iter()
+        .find(|nodes| !nodes.is_empty())
+        .unwrap_or([format!("/{NODE_NAME}")].into())
+}
+
+/// What each file sets for that Floret node. A file that is for no node at all would be a silent
+/// mistake, and so would files that are all for other rows.
+pub fn changes(files: &[ParameterFile], node: &str) -> Result<Vec<Vec<Change>>> {
+    let is_own =
+        |file: &ParameterFile| file.sections.iter().any(|(pattern, _)| is_for(pattern, node));
+    let of_file = |file: &ParameterFile| {
+        let (name, others) =
+            (&file.name, Vec::from_iter(file.sections.iter().map(|(pattern, _)| pattern)));
+        if !is_own(file) {
+            ensure!(
+                file.nodes().next().is_some() && files.iter().any(is_own),
+                "{name} has no section for the node {node}, only {others:?}; start it with the lines `/**:` and `  ros__parameters:`"
+            );
+            tracing::warn!("{name} is passed over, since it is for {others:?}");
+        }
+        let mut changes = file.all_for(node)?;
+        changes.retain(|(name, _)| !belongs_to_ros(name));
+        Ok(changes)
+    };
+    files.iter().map(of_file).collect()
+}
+
 impl ParameterFile {
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(&read_text(path)?)
+        let name = path.display().to_string();
+        read_text(path).and_then(|yaml| Self::parse(name.clone(), &yaml)).context(name)
     }
 
-    fn parse(yaml: &str) -> Result<Self> {
-        let mut file = Self { sections: Vec::new() };
+    fn parse(name: String, yaml: &str) -> Result<Self> {
+        let mut file = Self { name, sections: Vec::new() };
         file.add_sections(String::new(), serde_saphyr::from_str(yaml)?)?;
         Ok(file)
     }
 
-    /// The full names of the Floret nodes that it singles out, or else the usual one.
-    pub fn nodes(&self) -> BTreeSet<String> {
-        let named = self.sections.iter().filter_map(|(pattern, _)| {
+    fn nodes(&self) -> impl Iterator<Item = String> {
+        self.sections.iter().filter_map(|(pattern, _)| {
             let (namespace, name) = pattern.rsplit_once('/')?;
             let parts = parts(namespace).filter(|part| *part != "**").chain([NODE_NAME]);
             let node: String = parts.map(|part| format!("/{part}")).collect();
             let is_general = pattern.contains('*') && node == format!("/{NODE_NAME}");
             ([NODE_NAME, "*", "**"].contains(&name) && !is_general).then_some(node)
-        });
-        let (anywhere, mut nodes): (BTreeSet<_>, BTreeSet<_>) =
-            named.partition(|node| node.contains('*'));
-        if nodes.is_empty() {
-            nodes = anywhere;
-        }
-        nodes.extend(nodes.is_empty().then(|| format!("/{NODE_NAME}")));
-        nodes
-    }
-
-    /// What it sets for the node of that full name, or else for its only one. It must have a section for it.
-    pub fn changes(&self, node: Option<&str>) -> Result<Vec<Change>> {
-        let nodes = Vec::from_iter(self.nodes());
-        ensure!(
-            node.is_some() || nodes.len() == 1,
-            "it has sections for several nodes; choose with --node, from {}",
-            nodes.join(", ")
-        );
-        let node = node.unwrap_or(&nodes[0]);
-        ensure!(
-            self.sections.iter().any(|(pattern, _)| is_for(pattern, node)),
-            "it has no section for the node {node}, only {:?}; start it with the lines `/**:` and `  ros__parameters:`",
-            self.sections.iter().map(|(pattern, _)| pattern).collect::<Vec<_>>()
-        );
-        let mut changes = self.all_for(node)?;
-        changes.retain(|(name, _)| !belongs_to_ros(name));
-        Ok(changes)
+        })
     }
 
     /// In the file's order, with ROS's own.
@@ -69,7 +76,7 @@ impl ParameterFile {
         let mut changes = Vec::new();
         for (pattern, tree) in &self.sections {
             if is_for(pattern, node) && !tree.is_null() {
-                flatten(String::new(), tree, &mut changes)?;
+                flatten(String::new(), tree, &mut changes).context(self.name.clone())?;
             }
         }
         Ok(changes)
@@ -140,8 +147,10 @@ mod tests {
     use super::*;
 
     fn min_diameter_mm(yaml: &str, node: Option<&str>) -> Result<f64> {
+        let files = [ParameterFile::parse(String::new(), yaml)?];
+        let named = Vec::from_iter(nodes(&files)).join(", ");
         Ok(Params::default()
-            .with(ParameterFile::parse(yaml)?.changes(node)?)?
+            .with(changes(&files, node.unwrap_or(&named))?.concat())?
             .grade
             .min_diameter_mm)
     }
@@ -171,12 +180,8 @@ mod tests {
             nodes.map(|node| min_diameter_mm(yaml, Some(node)).unwrap()),
             [80.0, 91.0, 92.0, 80.0]
         );
-        assert!(
-            min_diameter_mm(yaml, None)
-                .unwrap_err()
-                .to_string()
-                .ends_with("/row1/floret, /row2/floret")
-        );
+        let file = ParameterFile::parse(String::new(), yaml).unwrap();
+        assert_eq!(Vec::from_iter(super::nodes(&[file])), ["/row1/floret", "/row2/floret"]);
     }
 
     #[test]

@@ -62,10 +62,13 @@ impl Perception {
     }
 
     pub fn retune(&mut self, Retuning { params, detector, exclusion, .. }: Retuning) {
-        match (detector, &mut self.finder) {
-            (Some(loaded), _) => self.finder = Finder::Network(loaded),
-            (None, Finder::Network(detector)) => detector.retune(&params),
-            (None, Finder::Saved(_)) => {}
+        if let Some(loaded) = detector {
+            let old = std::mem::replace(&mut self.finder, Finder::Network(loaded));
+            // Freeing a model can take longer than a frame may.
+            rayon::spawn(move || drop(old));
+        }
+        if let Finder::Network(detector) = &mut self.finder {
+            detector.retune(&params);
         }
         exclusion.into_iter().for_each(|exclusion| self.exclusion = exclusion);
         self.params = params;

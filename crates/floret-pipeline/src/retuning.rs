@@ -37,7 +37,7 @@ impl Retuning {
                 .then(|| settings::exclusion(&params))
                 .transpose()?,
             detector: (is_asked("detector.model") || runs != ran)
-                .then(|| Detector::new(&params).map(Box::new))
+                .then(|| Detector::beside_another(&params).map(Box::new))
                 .transpose()?,
             params,
             changes,
@@ -47,9 +47,18 @@ impl Retuning {
     pub fn check_while_armed(&self) -> Result<()> {
         match first_that_is(Tunable::Disarmed, &self.changes) {
             Some(name) => bail!(
-                "{name} would move heads that are on their way to the knife; disarm the node first"
+                "{name} would disturb heads that are on their way to the knife; disarm the node first"
             ),
             None => Ok(()),
+        }
+    }
+
+    /// For one that perception has not taken up yet.
+    pub fn after(self, earlier: Self) -> Self {
+        Self {
+            detector: self.detector.or(earlier.detector),
+            exclusion: self.exclusion.or(earlier.exclusion),
+            ..self
         }
     }
 

@@ -40,12 +40,16 @@ fn read_up_to(path: &Path, most_bytes: u64) -> Result<Vec<u8>> {
 
 /// A parameter file that sets these, for the node in any namespace.
 pub fn file_setting(changes: &[Change]) -> String {
+    file_for("/**", changes)
+}
+
+pub fn file_for(node: &str, changes: &[Change]) -> String {
     let (key, version) = FORMAT_VERSION;
     // JSON is YAML. ROS has no way to write a parameter that is not set.
     let set = changes.iter().filter(|(_, value)| *value != Value::Unset);
     let lines: String =
         set.map(|(name, value)| format!("    {name}: {}\n", serde_json::json!(value))).collect();
-    format!("/**:\n  ros__parameters:\n    {key}: {version}\n{lines}")
+    format!("{node}:\n  ros__parameters:\n    {key}: {version}\n{lines}")
 }
 
 /// One `KEY=VALUE`, whose value is YAML as on ROS's command line.

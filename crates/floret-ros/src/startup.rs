@@ -6,7 +6,7 @@ use std::panic;
 
 use anyhow::{Context, Result, anyhow, bail};
 use floret_core::params::{Change, FORMAT_VERSION, Params, Value};
-use floret_pipeline::parameter_file::{ParameterFile, belongs_to_ros, is_for};
+use floret_pipeline::parameter_file::{self, ParameterFile, belongs_to_ros, is_for};
 use floret_pipeline::settings;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -31,16 +31,15 @@ pub fn start(name: &str, own: &[&str]) -> Result<(r2r::Node, Settings)> {
     let after = |flags: &'static [&str]| {
         arguments.windows(2).filter(|pair| flags.contains(&pair[0].as_str())).map(|pair| &pair[1])
     };
-    let read = |path: &String| ParameterFile::read(path.as_ref()).context(path.clone());
-    let files = after(&["--params-file"]).map(read).collect::<Result<Vec<_>>>()?;
+    let files = after(&["--params-file"]).map(|path| ParameterFile::read(path.as_ref()));
+    let files = files.collect::<Result<Vec<_>>>()?;
     let ros = r2r::Node::create(context()?, name, "")?;
-    let (node, mut changes) = (ros.fully_qualified_name()?, Vec::new());
-    for (file, path) in files.iter().zip(after(&["--params-file"])) {
-        if name == settings::NODE_NAME {
-            file.changes(Some(&node)).context(path.clone())?;
-        }
-        changes.extend(file.all_for(&node).context(path.clone())?);
+    let node = ros.fully_qualified_name()?;
+    if name == settings::NODE_NAME {
+        parameter_file::changes(&files, &node)?;
     }
+    let mut changes =
+        files.iter().map(|file| file.all_for(&node)).collect::<Result<Vec<_>>>()?.concat();
     for rule in after(&["-p", "--param"]) {
         let (name, value) = settings::parse_change(rule)?;
         let (pattern, name) = name.split_once(':').unwrap_or(("**", &name));

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use floret_core::params::{Params, Value};
 pub use floret_dataset::{progress, read_picture};
 use floret_eval::table::Table;
-use floret_pipeline::parameter_file::ParameterFile;
+use floret_pipeline::parameter_file::{self, ParameterFile};
 use floret_pipeline::settings::{self, Change};
 
 /// Marks an error as the caller's, for exit code 2.
@@ -49,20 +49,27 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub fn of_file(path: &Path, node: Option<String>) -> Self {
+        Self { params: vec![path.into()], set: Vec::new(), node }
+    }
+
     /// `base`, then the files in order, then the command line.
     pub fn over(&self, base: Params, model: Option<&str>) -> Result<Params> {
-        let read = |path: &PathBuf| {
-            let changes =
-                ParameterFile::read(path).and_then(|file| file.changes(self.node.as_deref()));
-            changes.with_context(|| path.display().to_string())
+        let files =
+            self.params.iter().map(|path| ParameterFile::read(path)).collect::<Result<Vec<_>>>()?;
+        let nodes = Vec::from_iter(parameter_file::nodes(&files));
+        let node = match (&self.node, &nodes[..]) {
+            (Some(node), _) | (None, [node]) => format!("/{}", node.trim_matches('/')),
+            _ => bail!(
+                "the files have sections for several nodes; choose with --node, from {}",
+                nodes.join(", ")
+            ),
         };
-        let files = self.params.iter().map(read).collect::<Result<Vec<_>>>()?;
+        let files = parameter_file::changes(&files, &node)?;
+        let is_a_row = node != Params::default().topics.node && !node.contains('*');
+        let node = is_a_row.then(|| ("topics.node".into(), Value::Text(node)));
         let model = model.map(|path| ("detector.model".into(), Value::Text(path.into())));
-        let node = self.node.iter().map(|name| {
-            ("topics.node".into(), Value::Text(format!("/{}", name.trim_matches('/'))))
-        });
-        let changes =
-            files.iter().flatten().cloned().chain(node).chain(self.set.clone()).chain(model);
+        let changes = node.into_iter().chain(files.concat()).chain(self.set.clone()).chain(model);
         base.with(changes).or_else(|error| {
             let at_fault =
                 files.into_iter().position(|file| base.with(file).err().as_ref() == Some(&error));

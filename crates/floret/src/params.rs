@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use floret_core::params::{Change, Params, Value};
-use floret_pipeline::parameter_file::ParameterFile;
+use floret_pipeline::parameter_file::{self, ParameterFile};
 use floret_pipeline::settings;
 
 use crate::options::{Settings, for_each_input};
@@ -46,20 +46,19 @@ pub fn run(command: Command, out: &mut impl Write) -> Result<()> {
             Ok(write!(out, "{}", settings::file_setting(&shown))?)
         }
         Command::Check { files } => for_each_input(&files, |path| {
-            let lines = findings(path).with_context(|| path.display().to_string())?;
-            Ok(lines.iter().try_for_each(|line| writeln!(out, "{}: {line}", path.display()))?)
+            for node in parameter_file::nodes(&[ParameterFile::read(path)?]) {
+                let params = read(path, Some(node.clone())).context(node.clone())?;
+                let count = params.changes_from(&Params::default()).len();
+                writeln!(
+                    out,
+                    "{}: good for {node}; {count} differ from the defaults",
+                    path.display()
+                )?;
+            }
+            Ok(())
         }),
         Command::Diff { first, second, node } => {
-            let [first, second] = [first, second].map(|path| {
-                let read = || {
-                    anyhow::Ok(
-                        Params::default()
-                            .with(ParameterFile::read(&path)?.changes(node.as_deref())?)?,
-                    )
-                };
-                read().with_context(|| path.display().to_string())
-            });
-            let (first, second) = (first?, second?);
+            let (first, second) = (read(&first, node.clone())?, read(&second, node)?);
             let text = |value: Value| {
                 if value == Value::Unset { "not set".into() } else { value.to_string() }
             };
@@ -73,14 +72,9 @@ pub fn run(command: Command, out: &mut impl Write) -> Result<()> {
     }
 }
 
-fn findings(path: &Path) -> Result<Vec<String>> {
-    let file = ParameterFile::read(path)?;
-    let finding = |node: String| {
-        let params = Params::default().with(file.changes(Some(&node))?).context(node.clone())?;
-        Ok(format!(
-            "good for {node}; {} differ from the defaults",
-            params.changes_from(&Params::default()).len()
-        ))
-    };
-    file.nodes().into_iter().map(finding).collect()
+fn read(path: &Path, node: Option<String>) -> Result<Params> {
+    let mut params = Settings::of_file(path, node).over(Params::default(), None)?;
+    // Which row a file is for is no setting of it.
+    params.topics.node = Params::default().topics.node;
+    Ok(params)
 }

@@ -197,10 +197,11 @@ impl Dispatcher {
         }
         let is_sound = course.is_sound && !is_lost;
         let to_go_m = judge.to_go_m(track.crown, course);
-        let is_too_late = to_go_m + cutter.setback_m(cutter.arms - 1) <= cutter.commit_m();
+        let is_too_late = judge.is_too_late(track, course);
         if is_too_late && matches!(track.fate, Fate::Left(_)) {
             return None;
         }
+        track.record = None;
         if matches!(track.fate, Fate::Open) && track.last_sized > course.vetted {
             return None;
         }

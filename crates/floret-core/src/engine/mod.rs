@@ -5,7 +5,7 @@ mod sensing;
 use serde::{Deserialize, Serialize};
 
 use self::sensing::Sensing;
-use crate::cutter::{CutReport, Dispatcher};
+use crate::cutter::{CutReport, Dispatcher, Fate};
 use crate::frames::{Ground, Machine, Point, Transform};
 use crate::grading::Decision;
 use crate::health::{Arrival, FaultKind, Reaction};
@@ -129,6 +129,7 @@ impl Core {
             Input::Logging(works) => self.sensing.health.note(FaultKind::LogFailing, !works, now),
             Input::Retune(changes, mass) => {
                 if let Ok(params) = self.judge.params.with(changes) {
+                    self.close_records();
                     self.sensing.remount(&self.judge.params.mount, &params.mount);
                     self.retune(params);
                     mass.into_iter().for_each(|mass| self.judge.mass = mass);
@@ -200,6 +201,16 @@ impl Core {
     fn retune(&mut self, params: Params) {
         self.sensing.tracker.settings = params.tracking.clone();
         self.judge.params = params;
+    }
+
+    /// New parameters must not rewrite why a head that has gone by was left.
+    fn close_records(&mut self) {
+        let Some(course) = self.sensing.course(true) else { return };
+        for track in &mut self.sensing.tracker.tracks {
+            if matches!(track.fate, Fate::Left(_)) && self.judge.is_too_late(track, &course) {
+                track.record = self.judge.head(track).map(Box::new);
+            }
+        }
     }
 
     fn end_row(&mut self) {

@@ -212,7 +212,7 @@ parameters! {
         /// The advised speed is never above this.
         max_speed_m_per_s: f64 = 0.83, 0.05..=3.0;
         /// A target is withdrawn if the pose has drifted by more than this deviation since it was seen.
-        tolerance_m: f64 = 0.04, 0.01..=0.045;
+        tolerance_m: f64 = 0.04, 0.01..=0.045 => Disarmed;
         /// How far below the top of the crown the stem is cut.
         stem_length_m: f64 = 0.15, 0.02..=0.5 => Disarmed;
     }

@@ -35,7 +35,7 @@ pub type Change = (String, Value);
 pub enum Tunable {
     #[strum(to_string = "at any time")]
     Live,
-    /// It would move heads that the cutter has been promised.
+    /// It would move, or withdraw, heads that the cutter has been promised.
     #[strum(to_string = "while disarmed")]
     Disarmed,
     #[strum(to_string = "at start-up")]

@@ -8,6 +8,7 @@ use crate::cutter::Fate;
 use crate::frames::{Camera, Ground, Machine, Point, Transform};
 use crate::fusion::Views;
 use crate::observation::Sighting;
+use crate::plan::Head;
 use crate::sizing::{Size, Unsized};
 use crate::time::Timestamp;
 
@@ -57,6 +58,8 @@ pub struct Track {
     pub reported_at: Point<Ground>,
     pub odom_from_ground: Transform<Ground, Ground>,
     pub(crate) fate: Fate,
+    /// How it stood when the parameters changed, if it was too late to cut by then.
+    pub(crate) record: Option<Box<Head>>,
     /// Whether the speed advice has taken it into account.
     pub(crate) is_counted: bool,
     /// Its position is in doubt until it is seen again.
@@ -116,6 +119,7 @@ impl Track {
             reported_at: crown,
             odom_from_ground: nalgebra::Isometry3::identity().into(),
             fate: Fate::Open,
+            record: None,
             is_counted: false,
             withdrawn: false,
         })

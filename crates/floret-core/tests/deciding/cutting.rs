@@ -58,6 +58,15 @@ fn a_band_that_is_raised_in_mid_row_spares_every_head_that_is_not_yet_committed(
 }
 
 #[test]
+fn new_parameters_do_not_rewrite_why_a_head_that_has_gone_by_was_left() {
+    let mut drive = with(sized(&[190.0, 140.0]), &[("cutter.cycle_s", 3.0)]);
+    drive.go(0.5, 6.0);
+    let raised = vec![("grade.min_diameter_mm".into(), Value::Number(195.0))];
+    drive.core.step(drive.now, Input::Retune(raised, None));
+    assert_eq!(decisions(drive), [Cut, NoTime]);
+}
+
+#[test]
 fn a_second_arm_takes_what_the_first_has_no_time_for_and_strikes_farther_back() {
     let mut drive = with(sized(&[140.0; 4]), &[("cutter.cycle_s", 1.2), ("cutter.arms", 2.0)]);
     drive.go(0.5, 8.0);

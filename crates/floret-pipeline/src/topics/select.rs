@@ -251,6 +251,7 @@ impl Chooser<'_> {
         };
         let mut others: Vec<&str> =
             self.usable(role).map(|(offer, _)| offer.name.as_str()).collect();
+        others.retain(|name| !vendors::without_transport(name).ends_with("/annotated"));
         others.sort_by(|a, b| {
             strsim::sorensen_dice(b, wanted)
                 .total_cmp(&strsim::sorensen_dice(a, wanted))

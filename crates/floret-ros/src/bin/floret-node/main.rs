@@ -12,6 +12,7 @@ mod views;
 mod worker;
 
 use std::process::ExitCode;
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -19,7 +20,7 @@ use anyhow::{Result, anyhow};
 use floret_core::engine::Input;
 use floret_core::params::{CameraSource, Params};
 use floret_core::plan::HarvestPlan;
-use floret_pipeline::{Perception, settings};
+use floret_pipeline::{Perception, Retuning, settings};
 use floret_ros::{Clock, Spinner, Stop, Subscriber};
 use futures::StreamExt;
 use r2r::std_srvs::srv::{SetBool, Trigger};
@@ -50,9 +51,11 @@ async fn run() -> Result<()> {
     let mut perception = warm_up(&params).await?;
     let clock = Clock::new(&mut ros, settings.use_sim_time)?;
     let mut node = Node::new(&mut ros, params.clone(), clock.clone(), perception.model().cloned())?;
-    let (retune, retunings) = std::sync::mpsc::channel();
+    let waiting = Arc::new(Mutex::new(None));
+    let taken_up = Arc::clone(&waiting);
     let mut worker = Worker::start(move |Job { frame, guidance, arrived }| {
-        retunings.try_iter().for_each(|retuning| perception.retune(retuning));
+        let retuning = taken_up.try_lock().ok().and_then(|mut slot| slot.take());
+        retuning.into_iter().for_each(|retuning| perception.retune(retuning));
         perception.perceive(frame, guidance).map(|perceived| (perceived, arrived))
     });
     let mut proposals = parameters::serve(&mut ros, &params, clock.clone())?;
@@ -92,12 +95,14 @@ async fn run() -> Result<()> {
             Some(request) = recording.next() => respond(request, path_or_why(node.record())),
             Some((retuning, verdict)) = proposals.recv() => {
                 let taken = node.retune(&retuning);
+                let (waiting, is_taken) = (Arc::clone(&waiting), taken.is_ok());
                 // Freeing a model can take longer than a plan may.
-                match taken {
-                    Ok(()) => drop(retune.send(retuning)),
-                    Err(_) => drop(tokio::task::spawn_blocking(move || drop(retuning))),
-                }
-                drop(verdict.send(taken));
+                tokio::task::spawn_blocking(move || {
+                    if is_taken && let Ok(mut slot) = waiting.lock() {
+                        *slot = Some(slot.take().into_iter().fold(retuning, Retuning::after));
+                    }
+                    drop(verdict.send(taken));
+                });
             }
             _ = heartbeat.tick() => node.publish_after(Input::Tick)?,
             () = stop.requested() => break Ok(()),

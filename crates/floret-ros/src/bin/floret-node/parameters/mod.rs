@@ -2,14 +2,14 @@
 //!
 //! r2r's own have no ranges and no events, and cannot wait for a model to load.
 
+mod saving;
 mod wire;
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 use floret_core::params::{Change, Params, Value};
-use floret_pipeline::{Retuning, settings};
+use floret_pipeline::Retuning;
 use floret_ros::{Clock, convert};
 use futures::StreamExt;
 use r2r::rcl_interfaces::msg::{
@@ -40,6 +40,8 @@ struct Keeper {
     book: Book,
     proposals: mpsc::Sender<Proposal>,
     events: Publisher<ParameterEvent>,
+    /// The names of those that have been changed.
+    tuned: BTreeSet<String>,
 }
 
 pub fn serve(
@@ -68,11 +70,12 @@ pub fn serve(
     let mut each = requests::<SetParameters::Service>(ros, "set_parameters")?;
     let mut together =
         requests::<SetParametersAtomically::Service>(ros, "set_parameters_atomically")?;
-    let mut saving = requests::<Trigger::Service>(ros, "save")?;
+    let mut saves = requests::<Trigger::Service>(ros, "save")?;
     let (proposals, proposed) = mpsc::channel(1);
     let mut keeper = Keeper {
         book,
         proposals,
+        tuned: BTreeSet::new(),
         events: ros.create_publisher("/parameter_events", QosProfile::parameter_events())?,
     };
     keeper.announce(keeper.book.values().into_iter().map(wire::write).collect(), Vec::new());
@@ -88,9 +91,9 @@ pub fn serve(
                     let result = keeper.set(&request.message.parameters).await;
                     respond(request, SetParametersAtomically::Response { result });
                 }
-                Some(request) = saving.next() => {
-                    let params = keeper.book.params.borrow().clone();
-                    let saved = spawn_blocking(move || save(&params)).await;
+                Some(request) = saves.next() => {
+                    let (params, tuned) = (keeper.book.params.borrow().clone(), keeper.tuned.clone());
+                    let saved = spawn_blocking(move || saving::save(&params, tuned)).await;
                     respond(request, path_or_why(saved.unwrap_or_else(|error| Err(error.into()))));
                 }
                 else => break,
@@ -178,6 +181,7 @@ impl Keeper {
         self.proposals.send((retuning, verdict)).await.ok().context("the node is stopping")?;
         heard.await??;
         self.book.params.send_replace(params);
+        self.tuned.extend(changes.iter().map(|(name, _)| name.clone()));
         changes.iter().for_each(|(name, value)| tracing::info!("{name} is now {value}"));
         if !changes.is_empty() {
             self.announce(Vec::new(), changes.into_iter().map(wire::write).collect());
@@ -199,32 +203,6 @@ impl Keeper {
             .publish(&event)
             .unwrap_or_else(|error| tracing::error!("/parameter_events: {error}"));
     }
-}
-
-/// A power cut leaves the old file or the new one. The old one is kept beside it.
-fn save(params: &Params) -> Result<PathBuf> {
-    let path = match params.tuning.file.as_str() {
-        "" => floret_log::home().join(format!("tuned{}.yaml", params.topics.node)),
-        file => std::path::absolute(file)?,
-    };
-    let write = |folder: &Path| {
-        std::fs::create_dir_all(folder)?;
-        let mode = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-        let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(folder)?;
-        file.write_all(
-            settings::file_setting(&params.changes_from(&Params::default())).as_bytes(),
-        )?;
-        file.as_file().sync_all()?;
-        if path.exists() {
-            std::fs::copy(&path, path.with_added_extension("old"))?;
-        }
-        file.persist(&path)?;
-        std::fs::File::open(folder)?.sync_all()
-    };
-    write(path.parent().unwrap_or(&path))
-        .with_context(|| format!("{} cannot be written; check tuning.file", path.display()))?;
-    tracing::info!("the parameters are saved in {}", path.display());
-    Ok(path)
 }
 
 /// These never wait for a change that is under way.

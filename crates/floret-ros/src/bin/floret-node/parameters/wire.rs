@@ -25,6 +25,8 @@ pub fn read(Parameter { name, value }: &Parameter) -> Result<Change> {
         BOOL => Value::Flag(value.bool_value),
         INTEGER => Value::Number(value.integer_value as f64),
         DOUBLE => Value::Number(value.double_value),
+        // `ros2 param load` sends this for what `ros2 param dump` found unset.
+        STRING if value.string_value == "None" && type_of(name) == DOUBLE => Value::Unset,
         STRING => Value::Text(value.string_value.clone()),
         INTEGER_ARRAY => numbers(&mut value.integer_array_value.iter().map(|whole| *whole as f64)),
         DOUBLE_ARRAY => numbers(&mut value.double_array_value.iter().copied()),
