@@ -17,7 +17,7 @@ import onnxslim
 import torch
 from ultralytics import YOLO
 
-STARTER = Path(__file__).parents[1] / "models/broccoli-half.onnx"
+MODELS = Path(__file__).parents[1] / "models"
 PASSES = 5
 
 
@@ -32,9 +32,9 @@ def report(name, peer, frames, **options):
     print(f"| {name} | {heads // (1 + PASSES)} | {median_ms:.2f} | {p99_ms:.2f} |")
 
 
-def plain_starter(path):
+def plain_starter(path, precision="half"):
     """Without the output that Ultralytics does not know, and with the size that Floret uses."""
-    model = onnx.load(STARTER)
+    model = onnx.load(MODELS / f"broccoli-{precision}.onnx")
     del model.graph.output[2]
     *_, height, width = model.graph.input[0].type.tensor_type.shape.dim
     height.dim_value, width.dim_value = 256, 224

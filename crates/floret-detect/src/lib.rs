@@ -79,6 +79,11 @@ impl Detector {
         Self::load(params, false)
     }
 
+    /// Whatever `detector.device` says.
+    pub fn on_cpu(params: &Params) -> Result<Self, DetectError> {
+        Self::on(Device::Cpu, params, false)
+    }
+
     fn load(params: &Params, may_capture: bool) -> Result<Self, DetectError> {
         let asked = params.detector.device;
         let first = if asked == Device::Auto { Device::Cuda } else { asked };
@@ -88,7 +93,7 @@ impl Detector {
             Err(error) => {
                 // A missing CUDA library may show only at the first inference. If the CPU fails
                 // too, the fault is not the device's.
-                let on_cpu = Self::on(Device::Cpu, params, false)?;
+                let on_cpu = Self::on_cpu(params)?;
                 let cause = match error {
                     DetectError::Device { cause, .. } | DetectError::Model { cause, .. } => cause,
                     other => other.to_string(),

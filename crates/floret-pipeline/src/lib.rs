@@ -24,6 +24,7 @@ pub mod recording;
 mod retuning;
 mod run;
 mod saved;
+mod search;
 pub mod settings;
 pub mod topics;
 
@@ -33,7 +34,7 @@ pub use formats::{Format, Gaps, LEAST_RATE_HZ};
 pub use inlet::{Event, Inlet};
 pub use losses::Losses;
 pub use message::Message;
-pub use perception::{Perceived, Perception};
+pub use perception::{Perceived, Perception, Times};
 pub use retuning::Retuning;
 pub use run::{FaultSpan, Moment, Outcome, Run, Speed, Timing};
 pub use saved::DetectionsLine;

@@ -1,7 +1,7 @@
 //! The perceiving half of the pipeline: a frame in, an observation out.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use floret_core::detection::{Detection, Exclusion, PixelBox};
@@ -12,6 +12,7 @@ use floret_detect::{Detector, ModelInfo};
 use floret_vision::{Flow, Stereo};
 
 use crate::saved::Saved;
+use crate::search::{Found, Searchers, search};
 use crate::{Retuning, settings};
 
 #[derive(Clone)]
@@ -21,12 +22,30 @@ pub struct Perceived {
     pub band: PixelBox,
     pub detections: Vec<Detection>,
     pub observation: Observation,
-    /// Zero if the detections were read from a file.
+    pub times: Times,
+}
+
+/// What each stage took. The first two are zero if the detections were read from a file.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Times {
     pub inference: Duration,
+    /// Preparing the network's input, and decoding its outputs.
+    pub around_inference: Duration,
+    pub sizing: Duration,
+    pub motion: Duration,
+    /// The core's, where whoever drives it has filled that in.
+    pub deciding: Duration,
+}
+
+impl Times {
+    pub fn total(&self) -> Duration {
+        self.inference + self.around_inference + self.sizing + self.motion + self.deciding
+    }
 }
 
 enum Finder {
     Network(Box<Detector>),
+    Overlapped(Searchers),
     Saved(Saved),
 }
 
@@ -41,6 +60,11 @@ pub struct Perception {
 impl Perception {
     pub fn new(params: &Params) -> Result<Self> {
         Self::with(Finder::Network(Box::new(Detector::new(params)?)), params)
+    }
+
+    /// For a recording, whose later frames can be searched while an earlier one is measured.
+    pub fn overlapped(params: &Params) -> Result<Self> {
+        Self::with(Finder::Overlapped(Searchers::start(params)?), params)
     }
 
     /// Takes detections from a `detections.jsonl` in place of running a network.
@@ -81,23 +105,30 @@ impl Perception {
     pub fn model(&self) -> Option<&ModelInfo> {
         match &self.finder {
             Finder::Network(detector) => Some(detector.info()),
+            Finder::Overlapped(searchers) => Some(&searchers.model),
             Finder::Saved(_) => None,
         }
     }
 
+    pub(crate) fn searchers(&mut self) -> Option<&mut Searchers> {
+        if let Finder::Overlapped(searchers) = &mut self.finder { Some(searchers) } else { None }
+    }
+
     /// All that comes back is in the frame's own pixels, whichever way the row runs in it.
     pub fn perceive(&mut self, frame: Frame, guidance: Guidance) -> Result<Perceived> {
+        let (image, is_sideways) = (frame.color(), guidance.is_sideways);
         // Detection and sizing take the row to run up the image.
-        let upright = guidance.is_sideways.then(|| frame.color().transposed());
-        let (mut detections, inference) = match (&mut self.finder, &upright) {
-            (Finder::Network(detector), None) => {
-                (detector.detect(frame.color())?, detector.last_inference())
-            }
-            (Finder::Network(detector), Some(upright)) => {
-                (detector.detect_transposed(upright)?, detector.last_inference())
-            }
-            (Finder::Saved(saved), _) => (saved.at(frame.stamp)?, Duration::ZERO),
+        let Found { mut detections, upright, inference, elapsed } = match &mut self.finder {
+            Finder::Network(detector) => search(detector, image, is_sideways)?,
+            Finder::Overlapped(searchers) => searchers.take(image, is_sideways)?,
+            Finder::Saved(saved) => Found {
+                detections: saved.at(frame.stamp)?,
+                upright: is_sideways.then(|| image.transposed()),
+                inference: Duration::ZERO,
+                elapsed: Duration::ZERO,
+            },
         };
+        let began = Instant::now();
         detections.retain(|found| found.score > self.params.detector.min_score as f32);
         self.exclusion.apply(&mut detections, frame.color().size_px());
         let heads: Vec<PixelBox> = detections.iter().map(|found| found.bounds).collect();
@@ -115,13 +146,16 @@ impl Perception {
                 Observation::new(&frame.transposed(upright), &turned, &self.params).transposed()
             }
         };
+        let sizing = began.elapsed();
         // With no depth, the pictures know distance far less well than any wheel does.
         let is_outdone = guidance.has_odometry && matches!(frame.depth(), Depth::Level { .. });
         if self.params.motion.use_pictures && !is_outdone {
             observation.motion =
                 self.flow.follow(&frame, &heads, &self.exclusion, guidance.has_odometry)?;
         }
-        Ok(Perceived { frame, band, detections, observation, inference })
+        let (around_inference, motion) = (elapsed - inference, began.elapsed() - sizing);
+        let times = Times { inference, around_inference, sizing, motion, deciding: Duration::ZERO };
+        Ok(Perceived { frame, band, detections, observation, times })
     }
 
     pub(crate) fn check_finished(&self) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Drives both halves over events that are already in order, as replay and the demo do.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -18,6 +19,8 @@ use crate::{Event, ModelInfo, Perceived, Perception, log_changes};
 
 /// A recorder's clock that is this far from the camera's is another clock, not a delay.
 const OTHER_CLOCK_S: f64 = 10.0;
+/// However few frames are among them.
+const MOST_QUEUED: usize = 1000;
 /// The faults that can leave a whole recording with no frame to use.
 const USELESS: [FaultKind; 3] =
     [FaultKind::StampsWrong, FaultKind::FramesLate, FaultKind::MotionLost];
@@ -26,6 +29,8 @@ pub struct Run {
     /// `None` for an incident, whose frames the node measured.
     perception: Option<Perception>,
     model: Option<ModelInfo>,
+    /// Events that wait while their frames are searched.
+    queue: VecDeque<(Timestamp, Event)>,
     core: Core,
     /// The recording's clock at the first frame.
     started: Option<Timestamp>,
@@ -91,7 +96,7 @@ pub struct Moment {
 pub struct Timing {
     /// The mean time in the network.
     pub inference_ms: f64,
-    /// The mean time from a paired frame to its plan, the network included.
+    /// The mean of the time that a frame took in each stage, the network included. Frames overlap.
     pub frame_ms: f64,
     /// The whole run, with reading and writing.
     pub wall_s: f64,
@@ -112,6 +117,7 @@ impl Run {
             perception: None,
             model,
             moment: None,
+            queue: VecDeque::new(),
             plan: core.plan(),
             core,
             started: None,
@@ -126,6 +132,26 @@ impl Run {
             processing: Duration::ZERO,
             began: Instant::now(),
         }
+    }
+
+    /// Begins the search of a frame. Each event must then come out of `dequeue`, and be fed.
+    pub fn enqueue(&mut self, now: Timestamp, event: Event) {
+        if let (Event::Frame(frame), Some(searchers)) =
+            (&event, self.perception.as_mut().and_then(Perception::searchers))
+        {
+            searchers.begin(frame.color(), self.core.guidance().is_sideways);
+        }
+        self.queue.push_back((now, event));
+    }
+
+    /// The oldest, unless the network has room for more frames and more may come.
+    pub fn dequeue(&mut self, has_ended: bool) -> Option<(Timestamp, Event)> {
+        let is_full = self
+            .perception
+            .as_mut()
+            .and_then(Perception::searchers)
+            .is_none_or(|searchers| searchers.is_full());
+        (has_ended || is_full || self.queue.len() > MOST_QUEUED).then(|| self.queue.pop_front())?
     }
 
     /// `now` is when the event was recorded. A frame comes back with what was found in it.
@@ -157,19 +183,20 @@ impl Run {
     }
 
     fn perceive(&mut self, now: Timestamp, frame: Frame) -> Result<Perceived> {
-        let started = Instant::now();
         let since_s = now.seconds_since(*self.started.get_or_insert(now));
         self.formats.add(since_s, frame.color().size_px());
         self.advance(now, Input::Arrived(Arrival::Pair));
-        let perceived = self
+        let mut perceived = self
             .perception
             .as_mut()
             .context("an incident takes no frames")?
             .perceive(frame, self.core.guidance())?;
+        let began = Instant::now();
         self.advance(now, Input::Observation(perceived.observation.clone()));
-        self.inference += perceived.inference;
-        self.processing += started.elapsed();
-        self.count_frame(now, Some(started.elapsed().as_secs_f64() * 1e3));
+        perceived.times.deciding = began.elapsed();
+        self.inference += perceived.times.inference;
+        self.processing += perceived.times.total();
+        self.count_frame(now, Some(perceived.times.total().as_secs_f64() * 1e3));
         Ok(perceived)
     }
 

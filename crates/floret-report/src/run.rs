@@ -45,9 +45,9 @@ impl Extras {
     pub fn check(self, input: &Path, out: &Path) -> Result<()> {
         let is_input = |path: PathBuf| is_same(&path, input);
         ensure!(
-            !is_input(out.join(VIDEO))
-                && !is_input(out.join(MCAP))
-                && !(self.mcap && is_input(out.into())),
+            !(is_input(out.join(VIDEO))
+                || is_input(out.join(MCAP))
+                || (self.mcap && is_input(out.into()))),
             "results in {} would spoil the recording; choose another --out",
             out.display()
         );
@@ -146,6 +146,18 @@ impl ReportedRun {
     }
 
     pub fn feed(&mut self, now: Timestamp, event: Event) -> Result<()> {
+        self.run.enqueue(now, event);
+        self.catch_up(false)
+    }
+
+    fn catch_up(&mut self, has_ended: bool) -> Result<()> {
+        while let Some((now, event)) = self.run.dequeue(has_ended) {
+            self.take(now, event)?;
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, now: Timestamp, event: Event) -> Result<()> {
         if let (Event::Fix(stamp, position), Some(trail)) = (&event, &mut self.heads.trail) {
             trail.add(*stamp, *position, self.run.core());
         }
@@ -213,6 +225,7 @@ impl ReportedRun {
         source: String,
         unusable_messages: usize,
     ) -> Result<(Summary, Vec<HeadRow>)> {
+        self.catch_up(true)?;
         let mut heads = self.heads;
         if let Some(mut film) = self.film {
             film.draw(self.run.core(), &heads.histories)?;

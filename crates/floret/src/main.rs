@@ -2,6 +2,7 @@
 //!
 //! Results go to standard output, and progress and logs to standard error.
 
+mod bench;
 mod calibrate;
 mod compare;
 mod dataset;
@@ -55,6 +56,8 @@ enum Command {
     Params(params::Command),
     /// Check an installation, and say what to do about each fault
     Doctor(doctor::Arguments),
+    /// Time each stage of the pipeline on this computer
+    Bench(bench::Arguments),
     /// Make, convert and check sets of labelled pictures
     #[command(subcommand)]
     Dataset(dataset::Command),
@@ -85,6 +88,7 @@ fn main() -> ExitCode {
         Command::Calibrate(command) => calibrate::run(command, out),
         Command::Params(command) => params::run(command, out),
         Command::Doctor(arguments) => doctor::run(arguments, out),
+        Command::Bench(arguments) => bench::run(arguments, out),
         Command::Dataset(command) => dataset::run(command, out),
         Command::Eval(command) => eval::run(command, out),
         Command::Mass(command) => mass::run(command, out),

@@ -162,7 +162,7 @@ impl Replay {
         }
         let perception = match detections {
             Some(path) => Perception::from_saved(&params, path)?,
-            None => Perception::new(&params)?,
+            None => Perception::overlapped(&params)?,
         };
         let (mut run, bar) = (
             ReportedRun::new(out, &params, perception, extras)?,

@@ -121,7 +121,7 @@ impl Node {
         if let Err(error) = self.views.add(&perceived, &self.core, &self.inlet) {
             self.complain(&error);
         }
-        let (observation, inference) = (perceived.observation.clone(), perceived.inference);
+        let (observation, inference) = (perceived.observation.clone(), perceived.times.inference);
         self.log.add_frame(perceived);
         let sent = self.publish(Input::Observation(observation))?;
         self.diagnostics.time(arrived.elapsed(), inference);

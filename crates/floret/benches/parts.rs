@@ -1,4 +1,4 @@
-//! Times a 720p frame from its ROS messages to the plan, beside the bare network.
+//! Times the sizing of one head, and motion with and without odometry. `floret bench` times whole frames.
 //!
 //! Give it the file from `training/yardstick.py` to have each part's cost in yardsticks too.
 
@@ -6,7 +6,6 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use anyhow::Result;
-use bytes::Bytes;
 use floret_core::detection::{Detection, Exclusion, PixelBox};
 use floret_core::engine::{Core, Input};
 use floret_core::image::Frame;
@@ -14,8 +13,7 @@ use floret_core::observation::Observation;
 use floret_core::params::Params;
 use floret_core::sizing;
 use floret_detect::Detector;
-use floret_msgs::encode_odometry;
-use floret_pipeline::{Event, Inlet, Message, Perception, Role, Run, Source};
+use floret_pipeline::Perception;
 use floret_sim::{Reading, Scenario, Simulation};
 use floret_vision::Flow;
 
@@ -25,21 +23,11 @@ const ROUNDS: usize = 9;
 fn main() -> Result<()> {
     let params = Params::default();
     let simulation = Simulation::new("d435-3kmh".parse::<Scenario>()?, 3001)?;
-    let (mut frames, mut messages) = (Vec::new(), Vec::new());
-    let mut add = |now, role, bytes: Vec<u8>| {
-        messages.push((now, Source::plain(role, String::new()), Bytes::from(bytes)))
-    };
+    let (mut frames, mut poses) = (Vec::new(), Vec::new());
     for reading in simulation.readings() {
         match reading? {
-            Reading::Odometry(sample) => {
-                add(sample.stamp, Role::Odometry, encode_odometry(&sample)?)
-            }
-            Reading::Frame(rendered) => {
-                for message in Message::of_frame(&rendered.frame, "") {
-                    add(rendered.frame.stamp, message.role(), message.encode()?);
-                }
-                frames.push(rendered.frame);
-            }
+            Reading::Odometry(sample) => poses.push(sample),
+            Reading::Frame(rendered) => frames.push(rendered.frame),
         }
     }
     let observations: Vec<Observation> = {
@@ -74,18 +62,6 @@ fn main() -> Result<()> {
 
     let mut rounds_ms = Vec::new();
     for _ in 0..ROUNDS {
-        let (mut inlet, mut run) = (
-            Inlet::new(&params)?,
-            Run::new(&params, Default::default(), Perception::new(&params)?),
-        );
-        let whole = mean_ms(frames.len(), || {
-            for (now, source, bytes) in &messages {
-                for event in inlet.accept(*now, Message::decode(source, bytes)?)? {
-                    black_box((run.feed(*now, event)?, run.plan()));
-                }
-            }
-            Ok(())
-        });
         let bare = |detector: &mut Detector| {
             mean_ms(200, || (0..200).try_for_each(|_| Ok(detector.rerun_bare()?)))
         };
@@ -100,17 +76,11 @@ fn main() -> Result<()> {
         let follow = |has_odometry: bool| {
             let (mut flow, mut core) =
                 (Flow::default(), Core::new(params.clone(), Default::default()));
-            let mut poses = messages
-                .iter()
-                .filter(|(_, source, _)| has_odometry && source.role == Role::Odometry);
+            let mut poses = poses.iter().filter(|_| has_odometry);
             mean_ms(frames.len(), || {
-                let mut inlet = Inlet::new(&params)?;
                 for (frame, observation) in frames.iter().zip(&observations) {
-                    if let Some((now, source, bytes)) = poses.next()
-                        && let [Event::Odometry(sample)] =
-                            inlet.accept(*now, Message::decode(source, bytes)?)?[..]
-                    {
-                        core.step(*now, Input::Odometry(sample));
+                    if let Some(sample) = poses.next() {
+                        core.step(sample.stamp, Input::Odometry(*sample));
                     }
                     let motion = flow.follow(frame, &[], &Exclusion::default(), has_odometry)?;
                     core.step(
@@ -124,8 +94,6 @@ fn main() -> Result<()> {
         };
         let unit = yardstick.as_mut().map_or(Ok(f64::NAN), bare);
         rounds_ms.push([
-            whole?,
-            bare(&mut detector)?,
             size(&with_masks)?,
             size(&with_boxes)?,
             follow(true)?,
@@ -133,12 +101,10 @@ fn main() -> Result<()> {
             unit?,
         ]);
     }
-    let [whole, bare, parts @ ..]: [f64; 7] = std::array::from_fn(|column| {
+    let parts: [f64; 5] = std::array::from_fn(|column| {
         rounds_ms.sort_by(|a, b| a[column].total_cmp(&b[column]));
         rounds_ms[ROUNDS / 2][column]
     });
-    println!("bare inference: {bare:.3} ms");
-    println!("messages to plan: {whole:.3} ms, {:.2} times bare inference", whole / bare);
     let names = [
         "sizing from a mask",
         "sizing from a box",
