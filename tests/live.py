@@ -1,8 +1,10 @@
 """Plays a drive to the real node over ROS, as a camera, a tractor and a cutter controller would.
 
-Run it as a program to benchmark the node: `python tests/live.py BAG [LAPS]`.
+Run it as a program to benchmark the node: `python tests/live.py BAG [SECONDS]`.
 """
 
+import gc
+import math
 import os
 import signal
 import statistics
@@ -14,6 +16,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 import rclpy
@@ -208,25 +211,47 @@ def running_node(*arguments, is_ready=True, **pipes):
             stop(tractor.process)
 
 
-def benchmark(bag, laps):
-    with running_node("--params-file", bag / "params.yaml") as tractor:
-        tractor.arm()
-        colors_ns = tractor.play(read_drive(bag), laps)
-        tractor.idle(time.time_ns() + 300_000_000)
-        last, sent = tractor.plans[-1], len(colors_ns)
-        status = Path(f"/proc/{tractor.process.pid}/status").read_text()
-    print(f"{sent} frames sent, {last.frames_received} received, {last.frames_processed} processed")
-    print(f"processed: {last.frames_processed / sent:.2%}")
-    print("peak memory:", status.split("VmHWM:")[1].splitlines()[0].strip())
+def cpu_s(pid):
+    ticks = Path(f"/proc/{pid}/stat").read_text().split()[13:15]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+
+def spread(times_ms):
+    percentiles = statistics.quantiles(times_ms, n=100)
+    return f"median {percentiles[49]:.1f} ms, p99 {percentiles[98]:.1f} ms"
+
+
+def benchmark(bag, seconds):
+    drive, logging = read_drive(bag), os.environ | {"RUST_LOG": "info,ort=error,latency=debug"}
+    settings, launched = ["--params-file", bag / "params.yaml"], datetime.now(UTC)
+    with tempfile.TemporaryFile("w+") as log:
+        with running_node(*settings, stderr=log, env=logging) as tractor:
+            tractor.arm()
+            # A heap of messages would make this process stall, to collect its garbage.
+            gc.disable()
+            pid, began_s = tractor.process.pid, time.monotonic()
+            used_s = cpu_s(pid)
+            colors_ns = tractor.play(drive, math.ceil(seconds * 1e9 / (drive[-1][1] - drive[0][1])))
+            share = (cpu_s(pid) - used_s) / (time.monotonic() - began_s)
+            tractor.idle(time.time_ns() + 300_000_000)
+            last, status = tractor.plans[-1], Path(f"/proc/{pid}/status").read_text()
+        log.seek(0)
+        lines = log.readlines()
+    ready = next(datetime.fromisoformat(line.split()[0]) for line in lines if "ready" in line)
+    print(f"ready after {(ready - launched).total_seconds():.2f} s")
+    print(
+        f"frames: {len(colors_ns)} sent, {last.frames_received} received, {last.frames_processed} processed"
+    )
+    print(f"CPU: {share:.0%} of one core; peak memory:", status.split("VmHWM:")[1].split()[0], "kB")
+    print("received to plan:", spread([float(line.split()[-1]) for line in lines if "ms:" in line]))
     answers = {plan.frames_processed: plan for plan in reversed(tractor.plans)}
     delays_ms = [
         (nanoseconds(plan.header.stamp) - colors_ns[plan.frames_received - 1]) / 1e6
         for count, plan in answers.items()
         if count
     ]
-    percentiles = statistics.quantiles(delays_ms, n=100)
-    print(f"exposure to plan: median {percentiles[49]:.1f} ms, p99 {percentiles[98]:.1f} ms")
+    print("exposure to plan:", spread(delays_ms))
 
 
 if __name__ == "__main__":
-    benchmark(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 1)
+    benchmark(Path(sys.argv[1]), float(sys.argv[2]) if sys.argv[2:] else 10)

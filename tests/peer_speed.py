@@ -25,6 +25,7 @@ import numpy as np
 import torch
 from rosbags.highlevel import AnyReader
 from ultralytics import YOLO
+from ultralytics.engine.results import Boxes
 from ultralytics.nn.tasks import yaml_model_load
 from ultralytics.utils import LOGGER, YAML
 
@@ -77,13 +78,14 @@ class Peer:
     def __init__(self, model, row, is_cropped, **options):
         self.model, self.row, self.is_cropped, self.options = model, row, is_cropped, options
         self.index, self.frames_ms, self.inference_ms = 0, [], []
-        if not is_cropped:
-            model.add_callback("on_predict_postprocess_end", self.hand_over_true_boxes)
+        # It is called before the tracker.
+        model.add_callback("on_predict_postprocess_end", self.note_boxes)
 
-    def hand_over_true_boxes(self, predictor):
-        predictor.results[0].boxes = type(predictor.results[0].boxes)(
-            self.row.boxes[self.index], (720, 1280)
-        )
+    def note_boxes(self, predictor):
+        (result,) = predictor.results
+        if not self.is_cropped:
+            result.boxes = Boxes(self.row.boxes[self.index], result.orig_shape)
+        self.boxes = result.boxes.data.numpy()[:, :4]
 
     def drive(self):
         """Each track's views, as a frame, the middle of its box, and a diameter."""
@@ -101,9 +103,10 @@ class Peer:
                 verbose=False,
                 **self.options,
             )
-            for x0, y0, x1, y1, id_, *_ in (
-                result.boxes.data.numpy() if result.boxes.is_track else []
-            ):
+            for track in result.boxes.data.numpy() if result.boxes.is_track else []:
+                # The tracker's own boxes keep the shape that a head had as it came into view.
+                nearest = np.abs(self.boxes - track[:4]).sum(1).argmin()
+                (x0, y0, x1, y1), id_ = self.boxes[nearest], track[4]
                 x0, x1 = x0 + left_px, x1 + left_px
                 patch = depth[max(int(y0), 0) : int(y1) : 4, max(int(x0), 0) : int(x1) : 4]
                 if y0 > 4 and y1 < 716 and (read := patch[patch > 0]).size:

@@ -150,3 +150,12 @@ def test_many_bags_each_get_a_folder_and_a_bad_one_stops_no_other(short_bag, sho
     assert [table(tmp_path / f"out/{name}/heads.csv") for name in ("bag", "bag-2")] == [
         short_heads
     ] * 2
+
+
+def test_the_benchmark_takes_every_frame_through_each_stage_and_row(short_bag):
+    figures = json.loads(floret("bench", short_bag, "--rounds", 1, "--rows", 2, "--json").stdout)
+    assert (figures["frames"], figures["size_px"]) == (60, [1280, 720])
+    means_ms = [stage["mean_ms"] for stage in figures["times"].values()]
+    assert min(means_ms) > 0 and figures["peak_memory_mb"] > 0
+    assert sum(means_ms[:6]) == pytest.approx(figures["times"]["whole frame"]["mean_ms"])
+    assert list(figures["rates"]) == ["in turn", "overlapped", "rows, in real time"]

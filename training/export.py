@@ -20,6 +20,7 @@ from torchvision.ops import roi_align
 import tiles
 from network import PROTOTYPES, Network
 from photos import Pixels, Source, has_outlines
+from streamline import streamline
 from tiles import Tile
 
 # Height and width for the central half of a 16:9 image. The graph takes any multiples of 32.
@@ -196,6 +197,7 @@ def export(
     export_float(exported, classes, paths["float"])
     halve(paths["float"], paths["half"])
     quantise(paths["float"], paths["int8"], strips(drawn[: tile_count // 2]))
+    streamline(paths["int8"])
     state = network.state_dict().items()
     # Kernels are nearly all of the file, and lose nothing that further training would notice.
     small = {name: (part.half() if part.dim() == 4 else part).contiguous() for name, part in state}
