@@ -240,7 +240,7 @@ def benchmark(bag, seconds):
     ready = next(datetime.fromisoformat(line.split()[0]) for line in lines if "ready" in line)
     print(f"ready after {(ready - launched).total_seconds():.2f} s")
     print(
-        f"frames: {len(colors_ns)} sent, {last.frames_received} received, {last.frames_processed} processed"
+        f"{len(colors_ns)} sent, {last.frames_received} received, {last.frames_processed} processed"
     )
     print(f"CPU: {share:.0%} of one core; peak memory:", status.split("VmHWM:")[1].split()[0], "kB")
     print("received to plan:", spread([float(line.split()[-1]) for line in lines if "ms:" in line]))

@@ -1,5 +1,6 @@
 """The node's incident recorder, and replays of what it writes."""
 
+import json
 import re
 import time
 from pathlib import Path
@@ -102,5 +103,9 @@ def test_whole_frames_are_kept_within_the_quota_and_only_its_own_files_go(short,
 def test_a_stored_incident_opens_whole(tmp_path):
     stored = Path(__file__).with_name("fixtures") / "v1/incident"
     heads, _, published = replay_incident(stored, tmp_path)
-    assert published > 30
-    assert [(round(float(head["diameter_mm"])), head["decision"]) for head in heads] == "TODO"
+    found = [(head["diameter_mm"], head["decision"]) for head in heads]
+    assert (found, published) == ([("110.0", "cut"), ("172.8", "cut")], 56)
+    assert (
+        json.loads((tmp_path / "summary.json").read_text())["parameters"]["grade.confidence"] == 0.9
+    )
+    floret("params", "check", stored / "params.yaml")
