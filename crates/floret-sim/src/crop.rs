@@ -23,6 +23,8 @@ struct Standing {
 /// What a tape measure shows after a stroke.
 #[derive(Clone, Copy, Debug)]
 pub struct Mark {
+    /// Its place in the row.
+    pub head: usize,
     pub speed_m_per_s: f64,
     /// Where the stem stood, to the left on the machine.
     pub side_m: f64,
@@ -84,16 +86,17 @@ impl Crop {
         knife: Point<Machine>,
     ) -> Outcome {
         let machine_from_field = drive.machine_from_field(at);
-        let offsets = self
-            .heads
-            .iter_mut()
-            .map(|head| (*machine_from_field.apply(head.crown_m.into()) - *knife, head));
+        let offsets = self.heads.iter_mut().enumerate().map(|(index, head)| {
+            (*machine_from_field.apply(head.crown_m.into()) - *knife, head, index)
+        });
         let nearest = offsets.min_by(|a, b| a.0.xy().norm().total_cmp(&b.0.xy().norm()));
-        let Some((offset_m, head)) = nearest.filter(|(m, _)| m.xy().norm() < NEAR_HEAD_M) else {
+        let Some((offset_m, head, index)) = nearest.filter(|(m, ..)| m.xy().norm() < NEAR_HEAD_M)
+        else {
             self.strokes_on_bare_ground += 1;
             return Outcome::Missed;
         };
         self.marks.push(Mark {
+            head: index,
             speed_m_per_s: (drive.along_m(at) - drive.along_m(at.plus_seconds(-0.1))) / 0.1,
             side_m: knife.y + offset_m.y,
             miss_m: [-offset_m.x, -offset_m.y, params.cutter.stem_length_m - offset_m.z],

@@ -6,7 +6,7 @@ use floret_core::frames::{Camera, Ground, Machine, Point, Transform};
 use floret_core::motion::OdometrySample;
 use floret_core::mount::machine_from_camera;
 use floret_core::time::Timestamp;
-use nalgebra::{Isometry3, Point3, Translation3, UnitQuaternion};
+use nalgebra::{Isometry3, Point3, Translation3, UnitQuaternion, Vector3};
 
 use crate::manoeuvres::Manoeuvres;
 use crate::noise::{Dice, white};
@@ -246,10 +246,14 @@ impl Drive {
         let along_m = true_m * self.odometry_scale + self.slip_m[0].at(true_m) + slipped_m;
         let across_m = self.weave_m.at(true_m) + self.slip_m[1].at(true_m);
         let drift = self.odometry_drift_rad_per_m * along_m;
-        let chord = Isometry3::rotation(nalgebra::Vector3::z() * drift / 2.0);
+        let chord = Isometry3::rotation(Vector3::z() * drift / 2.0);
         let turn =
             UnitQuaternion::from_euler_angles(0.0, 0.0, drift / 2.0 + self.heading_rad(true_m));
-        let in_row = chord * Isometry3::from_parts(Translation3::new(along_m, across_m, 0.0), turn);
+        // A steady drift makes the row an arc, whose chord is shorter than it is.
+        let chord_m = along_m * nalgebra::ComplexField::sinc(drift / 2.0);
+        let across = nalgebra::Rotation3::new(Vector3::z() * drift / 2.0) * Vector3::y();
+        let in_row = chord
+            * Isometry3::from_parts((Vector3::x() * chord_m + across * across_m).into(), turn);
         let mut headland = shift::turn(turned_m);
         headland.translation.vector *= self.odometry_scale + self.scenario.slip;
         (in_row * headland).into()

@@ -2,6 +2,7 @@
 
 use floret_core::engine::{Core, Input};
 use floret_core::frames::{Machine, Point};
+use floret_core::motion::OdometrySample;
 use floret_core::observation::Observation;
 use floret_core::params::Params;
 use floret_core::plan::HarvestPlan;
@@ -35,6 +36,8 @@ impl KnifeError {
 
 pub struct Harvester {
     pub knife_error: KnifeError,
+    /// What becomes of each sample on its way to the core.
+    pub wheels: Box<dyn Fn(OdometrySample) -> Option<OdometrySample>>,
     /// `None` while the node is down.
     pub core: Option<Core>,
     pub crop: Crop,
@@ -48,6 +51,7 @@ impl Harvester {
         let controller = Controller::new(params);
         let mut harvester = Self {
             knife_error: KnifeError::default(),
+            wheels: Box::new(Some),
             core: None,
             crop,
             controller,
@@ -111,7 +115,7 @@ impl Harvester {
         });
         let core = core.as_mut()?;
         let sample = drive.odometry(index);
-        core.step(sample.stamp, Input::Odometry(sample));
+        core.step(sample.stamp, (self.wheels)(sample).map_or(Input::Tick, Input::Odometry));
         match (core.plan().run_id, drive.is_in_row(now)) {
             (None, true) => {
                 self.runs += 1;

@@ -44,6 +44,7 @@ struct Plant {
     seen_crown_m: Point3<f64>,
     seen_diameter_m: f64,
     features: [f32; FEATURES],
+    is_standing: bool,
 }
 
 /// What perception carries from one frame to the next.
@@ -98,6 +99,7 @@ impl ObservedRow {
                     shortest_mm: diameter_mm,
                     hidden_fraction: 0.0,
                 },
+                is_standing: true,
                 crown_m,
                 seen_crown_m: crown_m + scatter(dice, CROWN_SD_M[0]),
                 seen_diameter_m: diameter_mm / 1e3 * f64::from(1.0 + dice.normal(SIZE_SD[0])),
@@ -115,6 +117,11 @@ impl ObservedRow {
 
     pub fn crop(&self) -> Crop {
         Crop::new(self.plants.iter().map(|plant| (plant.crown_m, plant.truth.diameter_mm)))
+    }
+
+    /// That head is no longer there to be seen.
+    pub fn take(&mut self, head: usize) {
+        self.plants[head].is_standing = false;
     }
 
     /// Perception that makes no error, to show what the rest could do with the truth.
@@ -200,7 +207,7 @@ impl ObservedRow {
         let (here_m, _) = self.drive.place_m(frame_time_s(index));
         let first = self.plants.partition_point(|plant| plant.seen_crown_m.x < here_m - 1.0);
         let mut sightings = Vec::new();
-        for plant in self.plants[first..].iter().take(7) {
+        for plant in self.plants[first..].iter().take(7).filter(|plant| plant.is_standing) {
             let (radius_m, dome_height_m) =
                 (plant.seen_diameter_m / 2.0, plant.seen_diameter_m * 0.38);
             let rim_m = plant.seen_crown_m - Vector3::z() * dome_height_m
