@@ -5,13 +5,15 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use anyhow::Result;
 use floret_core::detection::{Detection, PixelBox};
 use floret_core::grading::Decision;
+use floret_core::image::ColorImage;
+use floret_core::observation::Observation;
 use floret_core::sizing::Measurement;
 use floret_core::time::Timestamp;
 use floret_pipeline::Perceived;
 use floret_vision::Sketch;
 
 /// A best view is usually bettered within this many more, so drawing it sooner would be wasted.
-const UNDRAWN_FRAMES: usize = 4;
+const UNDRAWN_FRAMES: usize = 2;
 const THUMBNAIL_PX: u32 = 160;
 const THUMBNAIL_QUALITY: i32 = 75;
 const PICTURE_PX: u32 = 1280;
@@ -24,9 +26,17 @@ pub struct Portrait {
     pub picture: Option<Sketch>,
 }
 
+/// A frame without its depth, which would be two fifths of its memory.
+struct Undrawn {
+    color: ColorImage,
+    band: PixelBox,
+    detections: Vec<Detection>,
+    observation: Observation,
+}
+
 pub struct Gallery {
     pub with_pictures: bool,
-    undrawn: VecDeque<Perceived>,
+    undrawn: VecDeque<Undrawn>,
     /// For each detection in the frame.
     drawn: BTreeMap<Timestamp, Vec<Portrait>>,
 }
@@ -36,35 +46,39 @@ impl Gallery {
         Self { with_pictures, undrawn: VecDeque::new(), drawn: BTreeMap::new() }
     }
 
-    pub fn add(&mut self, perceived: Perceived) {
-        self.undrawn.push_back(perceived);
+    pub fn add(&mut self, Perceived { frame, band, detections, observation, .. }: Perceived) {
+        self.undrawn.push_back(Undrawn {
+            color: frame.color().clone(),
+            band,
+            detections,
+            observation,
+        });
     }
 
     pub fn keep_only(&mut self, wanted: BTreeSet<Timestamp>) -> Result<()> {
         self.drawn.retain(|stamp, _| wanted.contains(stamp));
-        self.undrawn.retain(|perceived| wanted.contains(&perceived.frame.stamp));
+        self.undrawn.retain(|frame| wanted.contains(&frame.observation.stamp));
         while self.undrawn.len() > UNDRAWN_FRAMES
             && let Some(oldest) = self.undrawn.pop_front()
         {
             let portraits = (0..oldest.detections.len()).map(|index| self.draw(&oldest, index));
-            self.drawn.insert(oldest.frame.stamp, portraits.collect::<Result<_>>()?);
+            self.drawn.insert(oldest.observation.stamp, portraits.collect::<Result<_>>()?);
         }
         Ok(())
     }
 
     pub fn portrait(&self, (stamp, index): (Timestamp, usize)) -> Result<Option<Portrait>> {
-        let shows_it = |perceived: &&Perceived| {
-            perceived.frame.stamp == stamp && index < perceived.detections.len()
-        };
+        let shows_it =
+            |frame: &&Undrawn| frame.observation.stamp == stamp && index < frame.detections.len();
         match self.undrawn.iter().find(shows_it) {
-            Some(perceived) => self.draw(perceived, index).map(Some),
+            Some(frame) => self.draw(frame, index).map(Some),
             None => Ok(self.drawn.get(&stamp).and_then(|portraits| portraits.get(index)).cloned()),
         }
     }
 
-    fn draw(&self, perceived: &Perceived, index: usize) -> Result<Portrait> {
-        let (color, detection) = (perceived.frame.color(), &perceived.detections[index]);
-        let measurement = perceived.observation.sightings[index].size.as_ref().ok();
+    fn draw(&self, frame: &Undrawn, index: usize) -> Result<Portrait> {
+        let (color, detection) = (&frame.color, &frame.detections[index]);
+        let measurement = frame.observation.sightings[index].size.as_ref().ok();
         let bounds = detection.bounds;
         let mut thumbnail = Sketch::of(color, bounds.grown(0.35 * bounds.span_px()), THUMBNAIL_PX)?;
         if let Some(measurement) = measurement {
@@ -73,7 +87,7 @@ impl Gallery {
         let picture = self.with_pictures.then(|| {
             let mut picture =
                 Sketch::of(color, PixelBox::whole_image(color.size_px()), PICTURE_PX)?;
-            picture.rectangle(perceived.band, [170; 3])?;
+            picture.rectangle(frame.band, [170; 3])?;
             annotate(&mut picture, detection, measurement)?;
             anyhow::Ok(picture)
         });
