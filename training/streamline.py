@@ -24,8 +24,9 @@ class Graph:
         return f"streamlined_{self.count}"
 
     def constant(self, values: object, kind: type) -> str:
-        self.graph.initializer.append(numpy_helper.from_array(np.array(values, kind), self.name()))
-        return self.graph.initializer[-1].name
+        name = self.name()
+        self.graph.initializer.append(numpy_helper.from_array(np.array(values, kind), name))
+        return name
 
     def add(self, operation: str, *inputs: str, **attributes: Any) -> str:
         name = self.name()

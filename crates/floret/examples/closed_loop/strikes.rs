@@ -20,7 +20,7 @@ pub fn calibrated(drawn: &Params, seed: u64) -> Result<Rig> {
         height_m: dice.random_range(-0.02..0.02),
         delay_s: dice.random_range(0.0..0.06),
     };
-    let as_taped = |Mark { speed_m_per_s, side_m, miss_m }| {
+    let as_taped = |Mark { speed_m_per_s, side_m, miss_m, .. }| {
         let [ahead_m, left_m, above_m] = miss_m.map(|m| (m * 1e3).round() / 1e3);
         Strike { speed_m_per_s, side_m, arm: 0, ahead_m, left_m, above_m: Some(above_m) }
     };
