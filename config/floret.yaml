@@ -79,7 +79,7 @@
     detector.device: "auto"
     # Detections that score this or less are dropped.
     detector.min_score: 0.4
-    # CPU threads for one inference.
+    # CPU threads for the network. A replay gives each, up to four, a frame of its own.
     detector.threads: 2.0
     # Measure motion in the pictures. Off, odometry is needed and is believed as it is.
     motion.use_pictures: true

@@ -132,6 +132,8 @@ class Tractor(Listener):
                 colors_ns += [stamp_ns] * (topic == COLOR)
                 if message is drive[len(drive) // 2][2]:
                     midway()
+        # A slow computer has had no time to listen.
+        self.idle(time.time_ns() + 50_000_000)
         return colors_ns
 
 
@@ -243,14 +245,9 @@ def benchmark(bag, seconds):
         f"{len(colors_ns)} sent, {last.frames_received} received, {last.frames_processed} processed"
     )
     print(f"CPU: {share:.0%} of one core; peak memory:", status.split("VmHWM:")[1].split()[0], "kB")
-    print("received to plan:", spread([float(line.split()[-1]) for line in lines if "ms:" in line]))
-    answers = {plan.frames_processed: plan for plan in reversed(tractor.plans)}
-    delays_ms = [
-        (nanoseconds(plan.header.stamp) - colors_ns[plan.frames_received - 1]) / 1e6
-        for count, plan in answers.items()
-        if count
-    ]
-    print("exposure to plan:", spread(delays_ms))
+    for name, place in [("received", -1), ("exposure", -2)]:
+        times_ms = [float(line.split()[place]) for line in lines if "ms:" in line]
+        print(f"{name} to plan:", spread(times_ms))
 
 
 if __name__ == "__main__":

@@ -22,6 +22,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import onnx
+import onnxslim
 import torch
 from rosbags.highlevel import AnyReader
 from ultralytics import YOLO
@@ -43,7 +45,6 @@ EXPORTS = {
     "OpenVINO": {"format": "openvino"},
     "OpenVINO int8": {"format": "openvino", "quantize": 8, "data": "calibration.yaml"},
 }
-SAME_FILE = "Floret's file and crop"
 
 
 def floret(*arguments):
@@ -164,7 +165,20 @@ def make_peers(row):
             model = YOLO(model.export(imgsz=(384, 640), **options), task="detect")
         peers[f"YOLOv8n at 640, {name}"] = Peer(model, row, False, imgsz=(384, 640))
     same = YOLO(plain_starter(Path("starter.onnx"), "int8"), task="segment")
-    return peers | {SAME_FILE: Peer(same, row, True)}
+    boxes = YOLO(without_masks("starter.onnx", "boxes.onnx"), task="detect")
+    peers["Floret's file and crop"] = Peer(same, row, True)
+    return peers | {"the same, with its masks cut out": Peer(boxes, row, True)}
+
+
+def without_masks(source, path):
+    model = onnx.load(source)
+    last = next(node for node in model.graph.node if node.output == ["output0"])
+    del last.input[2:], model.graph.output[1], model.graph.value_info[:]
+    model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = 5
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    onnx.helper.set_model_props(model, metadata | {"task": "detect"})
+    onnx.save(onnxslim.slim(model), path)
+    return path
 
 
 def compare(seed, plants, rounds):
@@ -182,7 +196,10 @@ def compare(seed, plants, rounds):
     own, options = [], ["--params", "row/params.yaml", "--yardstick", "yardstick.onnx", "--json"]
     for _ in range(rounds):
         own.append(json.loads(floret("bench", "row", "--rounds", 1, *options)))
-        for peer in peers.values():
+        assert own[-1]["frames"] == len(row.colors), "the row is over 20 s; give fewer --plants"
+        for name, peer in peers.items():
+            # Ultralytics leaves a core free, which suits every peer but this one.
+            torch.set_num_threads(len(os.sched_getaffinity(0)) if "PyTorch" in name else 1)
             peer.drive()
 
     by_round = lambda times_ms: np.reshape(times_ms, (rounds + 1, -1))[1:].mean(1)  # noqa: E731
@@ -198,7 +215,8 @@ def compare(seed, plants, rounds):
     print("|" + " --- |" * 8)
     score = accuracy(list(own_heads(row)), row)
     for name, rate in rates.items():
-        print(f"| Floret, {name} | {rate:.0f} | {own_ms('all but inference'):.2f} | | | {score} |")
+        outside = f"{own_ms('all but inference'):.2f}" * (name == "in turn")
+        print(f"| Floret, {name} | {rate:.0f} | {outside} | | | {score} |")
     for name, peer in peers.items():
         rate = 1e3 / np.median(by_round(peer.frames_ms))
         outside_ms = np.median(by_round(peer.frames_ms) - by_round(peer.inference_ms))

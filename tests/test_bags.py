@@ -70,7 +70,7 @@ def test_a_loaded_machine_and_another_thread_count_give_the_same_bytes(
             [*command, "--out", tmp_path / threads, "--set", f"detector.threads={threads}"],
             env=os.environ | {"RAYON_NUM_THREADS": threads},
         )
-        for threads in "135"
+        for threads in "138"
     ]
     assert [run.wait() for run in runs] == [0] * 3
     tables = {path.read_bytes() for path in tmp_path.glob("*/heads.csv")}

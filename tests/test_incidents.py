@@ -69,6 +69,7 @@ def test_a_fault_and_a_missed_cut_are_recorded_unasked_but_not_while_disarmed(sh
         tractor.wait_for(causes)
         assert "frames_missing" in causes()
         tractor.play(short)
+        tractor.wait_for(lambda: any(plan.targets for plan in tractor.plans))
         plan = next(plan for plan in reversed(tractor.plans) if plan.targets)
         head_id = plan.targets[0].head_id
         reports.publish(CutReport(run_id=plan.run_id, head_id=head_id, outcome=CutReport.MISSED))

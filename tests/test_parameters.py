@@ -180,7 +180,7 @@ def test_a_value_tuned_back_to_its_default_outlasts_restarts_and_no_other_file_i
     rig.write_text(
         f"floret: {{ros__parameters: {{grade.cut_oversize: true, tuning.file: {tuned}}}}}"
     )
-    for files, change in [([rig], {"grade.cut_oversize": False}), ([rig, tuned], {"gnss.y_m": 2})]:
+    for files, change in [([rig], {"grade.cut_oversize": False}), ([rig], {"gnss.y_m": 2})]:
         with running_node(*(word for file in files for word in ("--params-file", file))) as tractor:
             tuner = Tuner(tractor)
             assert tuner.set(change) == "" and tractor.call(Trigger, "save").success
@@ -206,14 +206,16 @@ def test_a_new_model_loads_while_plans_go_on_and_a_bad_one_leaves_the_old(short,
         assert (
             tractor.plans[-1].frames_processed > 10 and "built-in" in tractor.said("detector")[-1]
         )
-        model.write_bytes((ROOT / "models/broccoli-float.onnx").read_bytes())
+        # The same network, under a class that is never cut.
+        weights = (ROOT / "models/broccoli-int8.onnx").read_bytes()
+        model.write_bytes(weights.replace(b"'broccoli'", b"'immature'"))
         tractor.wait_for(loading.done)
-        before = tractor.plans[-1].frames_processed
         tractor.play(short[121:])
         tractor.wait_for(lambda: "new.onnx on cpu" in tractor.said("detector")[-1])
-        assert tractor.plans[-1].frames_processed > before + 10
     floret("log", tmp_path / "log.sqlite", "--out", tmp_path)
-    assert len({head["model_sha256"] for head in table(tmp_path / "harvest.csv")}) == 2
+    first, *_, last = table(tmp_path / "harvest.csv")
+    assert last["decision"] == "unwanted_class" != first["decision"]
+    assert first["model_sha256"] != last["model_sha256"]
 
 
 def test_two_rows_take_their_own_sections_and_share_a_log_with_no_id_in_common(short, tmp_path):

@@ -47,7 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--batch", type=count, default=16, help="tiles a step; default: %(default)s")
     add("--rate", type=positive, default=1.5e-3, help="peak learning rate; default: %(default)s")
     add("--shares", type=positive, nargs="+", help="how often each set is drawn from")
-    add("--teacher", action="store_true", help="also learn DINOv2's features; slow on a CPU")
+    add("--teacher", action="store_true", help="also learn DINOv2's features")
     add("--seed", type=int, default=0)
     add("--save-every", type=positive, default=30, metavar="S", help="default: %(default)s seconds")
     add("--device", choices=["auto", "cpu", "cuda"], default="auto")

@@ -66,7 +66,7 @@ impl Judge {
 
     /// `None` for a flicker, or a head in another row.
     pub fn head(&self, track: &Track) -> Option<Head> {
-        if let Some(record) = &track.record {
+        if let (Some(record), Fate::Left(_)) = (&track.record, &track.fate) {
             return Some(Head::clone(record));
         }
         let (mut id, mut size) = (track.id?, track.size);

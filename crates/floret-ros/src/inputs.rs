@@ -27,6 +27,8 @@ pub struct Arrival {
     /// The topic or the camera.
     pub origin: Arc<str>,
     pub is_reliable: bool,
+    /// Before it was decoded.
+    pub came: Instant,
     pub message: Result<Message>,
 }
 
@@ -253,7 +255,8 @@ async fn forward(
 ) {
     let (origin, source) = (Arc::<str>::from(source.topic.as_str()), Arc::new(source));
     while let Some(bytes) = messages.next().await {
-        heard.send_replace(Some(Instant::now()));
+        let came = Instant::now();
+        heard.send_replace(Some(came));
         let own = Arc::clone(&source);
         let decode = move || Message::decode(&own, &bytes.into());
         // Unpacking a picture takes long enough to hold up the plan.
@@ -264,7 +267,7 @@ async fn forward(
             _ => decode(),
         };
         if arrivals
-            .send(Arrival { role: source.role, origin: origin.clone(), is_reliable, message })
+            .send(Arrival { role: source.role, origin: origin.clone(), is_reliable, came, message })
             .await
             .is_err()
         {

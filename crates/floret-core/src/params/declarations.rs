@@ -135,7 +135,7 @@ parameters! {
         device: Device = Device::Auto;
         /// Detections that score this or less are dropped.
         min_score: f64 = 0.4, 0.0..=1.0;
-        /// CPU threads for one inference.
+        /// CPU threads for the network. A replay gives each, up to four, a frame of its own.
         threads: usize = 2, 1.0..=64.0;
     }
     motion: Motion => Restart {

@@ -43,7 +43,7 @@ async fn run() -> Result<()> {
     let end = tokio::time::Instant::now() + LISTENING;
     loop {
         tokio::select! {
-            Some(Arrival { role, origin, is_reliable, message }) = arrivals.recv() => {
+            Some(Arrival { role, origin, is_reliable, message, .. }) = arrivals.recv() => {
                 hearing.add(Clock::wall(), (role, &origin, is_reliable), message);
             }
             Some(newest) = plans.next() => plan = Some(newest),

@@ -10,11 +10,12 @@ use floret_sim::{Harvester, ObservedRow, Scenario, Tally, frame_stamp};
 use nalgebra::Translation3;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
+use strum::VariantArray;
 
 const LONGEST_MISHAP_FRAMES: usize = 120;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Mishap {
+#[derive(Clone, Copy, Debug, PartialEq, VariantArray)]
+enum Mishap {
     NoFrames,
     Dark,
     NoDepth,
@@ -28,24 +29,6 @@ pub enum Mishap {
     Crash,
     Retuning,
 }
-
-pub const MISHAPS: [Mishap; 12] = {
-    use Mishap::*;
-    [
-        NoFrames,
-        Dark,
-        NoDepth,
-        WildStamps,
-        LateFrames,
-        NoOdometry,
-        OdometryJump,
-        WildOdometryStamps,
-        NothingAtAll,
-        LostPlans,
-        Crash,
-        Retuning,
-    ]
-};
 
 /// One begins about once in `every_frames`. `watch` sees the harvester after each frame.
 /// It fails at the first plan or stroke that breaks a promise.
@@ -65,7 +48,7 @@ pub fn shift(
         mishap = mishap.filter(|(_, until)| index < *until);
         if mishap.is_none() && dice.random_ratio(1, every_frames) {
             let frames = dice.random_range(1..LONGEST_MISHAP_FRAMES);
-            mishap = MISHAPS.choose(&mut dice).map(|kind| (*kind, index + frames));
+            mishap = Mishap::VARIANTS.choose(&mut dice).map(|kind| (*kind, index + frames));
             history.push((index, mishap));
             if matches!(mishap, Some((Mishap::OdometryJump, _))) {
                 slip_m += dice.random_range(-2.0..2.0);

@@ -32,7 +32,7 @@ const STAGES: [Stage; 8] = [
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A recording, whose first 20 s are used [default: a simulated row]
+    /// A recording, whose first 20 s are used, as raw images in memory [default: a simulated row]
     input: Option<PathBuf>,
     /// How often to take each measurement, in turn
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
@@ -100,7 +100,7 @@ struct Figures {
     #[serde(serialize_with = "as_map")]
     times: Vec<(&'static str, Spread)>,
     rates: BTreeMap<&'static str, Rate>,
-    /// Beside the clip itself.
+    /// Of all the passes, beside the clip itself.
     peak_memory_mb: f64,
 }
 
@@ -163,7 +163,6 @@ fn measure(clip: &Clip, params: &Params, arguments: &Arguments) -> Result<Figure
             unit.extend(trial::bare(&params)?);
         }
     }
-    let peak_memory_mb = (peak_bytes()? - clip.bytes as f64) / 1e6;
     let frames = || in_turn.iter().flat_map(|pass| &pass.frames);
     let mut times = Vec::from(STAGES.map(|(name, of)| (name, Spread::of(frames().map(of)))));
     times.push(("bare inference", Spread::of(bare.into_iter())));
@@ -175,6 +174,7 @@ fn measure(clip: &Clip, params: &Params, arguments: &Arguments) -> Result<Figure
         times.push(("all rows at once", Spread::of(pass.frames.iter().map(|frame| frame.latency))));
         rates.insert("rows, in real time", Rate::of(&[pass]));
     }
+    let peak_memory_mb = (peak_bytes()? - clip.bytes as f64) / 1e6;
     Ok(Figures { frames: clip.frames, size_px: clip.size_px, times, rates, peak_memory_mb })
 }
 

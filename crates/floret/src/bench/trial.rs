@@ -36,15 +36,26 @@ pub struct Pass {
 }
 
 pub fn pass(clip: &Clip, params: &Params, pace: Pace) -> Result<Pass> {
+    drive(clip, ready(params, pace)?, pace, Instant::now())
+}
+
+fn ready(params: &Params, pace: Pace) -> Result<(Inlet, Run)> {
     let perception = if pace == Pace::Overlapped {
         Perception::overlapped(params)
     } else {
         Perception::new(params)
     };
-    let (mut inlet, mut run) =
-        (Inlet::new(params)?, Run::new(params, settings::mass_model(params)?, perception?));
+    Ok((Inlet::new(params)?, Run::new(params, settings::mass_model(params)?, perception?)))
+}
+
+fn drive(
+    clip: &Clip,
+    (mut inlet, mut run): (Inlet, Run),
+    pace: Pace,
+    began: Instant,
+) -> Result<Pass> {
     let (first, ..) = clip.messages.first().context("there is no frame")?;
-    let (began, cpu_before, mut frames) = (Instant::now(), cpu_time(), Vec::new());
+    let (cpu_before, mut frames) = (cpu_time(), Vec::new());
     let (mut due, mut busy_since, mut busy) = (began, began, Duration::ZERO);
     for (count, (now, source, bytes)) in (1..).zip(&clip.messages) {
         if pace == Pace::Real {
@@ -72,10 +83,12 @@ pub fn pass(clip: &Clip, params: &Params, pace: Pace) -> Result<Pass> {
 pub fn rows(clip: &Clip, params: &Params, count: usize) -> Result<Pass> {
     let mut params = params.clone();
     params.detector.threads = (params.detector.threads / count).max(1);
+    let rows = (0..count).map(|_| ready(&params, Pace::Real)).collect::<Result<Vec<_>>>()?;
     let (began, cpu_before) = (Instant::now(), cpu_time());
     let passes = std::thread::scope(|scope| {
-        let threads =
-            Vec::from_iter((0..count).map(|_| scope.spawn(|| pass(clip, &params, Pace::Real))));
+        let threads = Vec::from_iter(
+            rows.into_iter().map(|row| scope.spawn(move || drive(clip, row, Pace::Real, began))),
+        );
         threads
             .into_iter()
             .map(|thread| thread.join().map_err(|_| anyhow!("a row has stopped"))?)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use floret_core::params::Params;
@@ -43,7 +43,13 @@ pub fn start(
     Ok(thread::spawn(move || {
         let send = |role, message| {
             arrivals
-                .blocking_send(Arrival { role, origin: origin.clone(), is_reliable: true, message })
+                .blocking_send(Arrival {
+                    role,
+                    origin: origin.clone(),
+                    is_reliable: true,
+                    came: Instant::now(),
+                    message,
+                })
                 .is_ok()
         };
         let mut shift_s = None;

@@ -71,7 +71,6 @@ impl Diagnostics {
     }
 
     pub fn time(&mut self, latency: Duration, inference: Duration) {
-        tracing::debug!(target: "latency", "frame to plan, ms: {:.3}", latency.as_secs_f64() * 1e3);
         self.times.push([latency, inference]);
     }
 

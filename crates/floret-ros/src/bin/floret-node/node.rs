@@ -86,8 +86,11 @@ impl Node {
     }
 
     /// Gives the frame that this message completes.
-    pub fn receive(&mut self, Arrival { origin, message, .. }: Arrival) -> Result<Option<Job>> {
-        let (now, arrived) = (self.clock.now(), Instant::now());
+    pub fn receive(
+        &mut self,
+        Arrival { origin, came: arrived, message, .. }: Arrival,
+    ) -> Result<Option<Job>> {
+        let now = self.clock.now();
         let events = message.and_then(|message| {
             self.diagnostics.count(&message);
             self.inlet.accept(now, message)
@@ -123,7 +126,10 @@ impl Node {
         }
         let (observation, inference) = (perceived.observation.clone(), perceived.times.inference);
         self.log.add_frame(perceived);
-        let sent = self.publish(Input::Observation(observation))?;
+        let (stamp, sent) = (observation.stamp, self.publish(Input::Observation(observation))?);
+        let (exposed_ms, came_ms) =
+            (1e3 * self.clock.now().seconds_since(stamp), 1e3 * arrived.elapsed().as_secs_f64());
+        tracing::debug!(target: "latency", "since exposure and arrival, ms: {exposed_ms:.3} {came_ms:.3}");
         self.diagnostics.time(arrived.elapsed(), inference);
         self.keep_records(sent);
         Ok(())

@@ -1,26 +1,27 @@
 //! The file of tuned values.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, Permissions};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use floret_core::params::Params;
+use floret_core::params::{FORMAT_VERSION, Params};
 use floret_pipeline::parameter_file::ParameterFile;
 use floret_pipeline::settings;
 
 const FIRST_LINE: &str = "# Tuned on the running node. Give this file last, after the rig's own.\n";
 
-/// Writes the present values of those that were tuned, in this run or in the file's earlier ones.
+/// Adds the values that were tuned in this run to those that the file has from earlier ones.
 /// The rest stay out, so that the file never overrules a later calibration.
-pub fn save(params: &Params, mut tuned: BTreeSet<String>) -> Result<PathBuf> {
+pub fn save(params: &Params, tuned: BTreeSet<String>) -> Result<PathBuf> {
     let node = &params.topics.node;
     let path = match params.tuning.file.as_str() {
         "" => floret_log::home().join(format!("tuned{node}.yaml")),
         file => std::path::absolute(file)?,
     };
+    let mut values = BTreeMap::new();
     if path.exists() {
         ensure!(
             settings::read_text(&path)
@@ -28,12 +29,12 @@ pub fn save(params: &Params, mut tuned: BTreeSet<String>) -> Result<PathBuf> {
             "{} was not saved by this node, and would be lost; move it, or set tuning.file",
             path.display()
         );
-        tuned.extend(ParameterFile::read(&path)?.all_for(node)?.into_iter().map(|(name, _)| name));
+        values.extend(ParameterFile::read(&path)?.all_for(node)?);
+        values.remove(FORMAT_VERSION.0);
     }
-    let values =
-        params.values().filter(|(name, _)| tuned.contains(*name) && *name != "tuning.file");
-    let text =
-        settings::file_for(node, &Vec::from_iter(values.map(|(name, value)| (name.into(), value))));
+    let fresh = params.values().filter(|(name, _)| tuned.contains(*name) && *name != "tuning.file");
+    values.extend(fresh.map(|(name, value)| (name.into(), value)));
+    let text = settings::file_for(node, &Vec::from_iter(values));
     replace(&path, &(FIRST_LINE.to_owned() + &text))
         .with_context(|| format!("{} cannot be written; check tuning.file", path.display()))?;
     tracing::info!("the tuned values are saved in {}", path.display());
