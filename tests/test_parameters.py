@@ -203,9 +203,8 @@ def test_a_new_model_loads_while_plans_go_on_and_a_bad_one_leaves_the_old(short,
         loading = tuner.client.set_parameters([Parameter("detector.model", value=str(model))])
         tractor.play(short[:121])
         assert tuner.get("detector.model") == [""] and not loading.done()
-        assert (
-            tractor.plans[-1].frames_processed > 10 and "built-in" in tractor.said("detector")[-1]
-        )
+        tractor.wait_for(lambda: tractor.plans[-1].targets and tractor.said("detector"))
+        assert "built-in" in tractor.said("detector")[-1] and not loading.done()
         # The same network, under a class that is never cut.
         weights = (ROOT / "models/broccoli-int8.onnx").read_bytes()
         model.write_bytes(weights.replace(b"'broccoli'", b"'immature'"))
