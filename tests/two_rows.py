@@ -1,6 +1,6 @@
 """Two rows, each in a network namespace, joined by lossy links to one controller in a third.
 
-As root: `python tests/two_rows.py [LOSS]`. It needs iproute2.
+As root: `python tests/two_rows.py [LOSS [COMMIT_DISTANCE_M]]`. It needs iproute2.
 All traffic stays in the namespaces that it makes.
 """
 
@@ -22,7 +22,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 ROWS = {"row1": 2011, "row2": 2012}
-CUTTER = "cutter.cycle_s:=0"
 TUNSETIFF, TAP_WITH_NO_HEADER = 0x400454CA, 0x1002
 
 
@@ -32,7 +31,7 @@ def as_in_the_field():
     os.environ |= {"ROS_DOMAIN_ID": "7", "ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}
 
 
-def drive_row(row, bag):
+def drive_row(row, bag, commit_m):
     """Prints the heads that the node committed, as it is heard beside it, with no loss."""
     import live
     from bags import read_drive
@@ -43,7 +42,9 @@ def drive_row(row, bag):
     names = [f"{topic}:=/{row}{topic}" for topic in live.TOPICS]
     inputs = [word for rule in names for word in ("-r", rule)]
     own = ["-r", f"/floret/plan:=/{row}/floret/plan"]
-    node = live.start_node("-r", f"__ns:=/{row}", *inputs, "-p", CUTTER, "-p", "mount.height_m:=1")
+    settings = ["cutter.cycle_s:=0", f"cutter.commit_distance_m:={commit_m}", "mount.height_m:=1"]
+    inputs_and_settings = inputs + [word for setting in settings for word in ("-p", setting)]
+    node = live.start_node("-r", f"__ns:=/{row}", *inputs_and_settings)
     live.rclpy.init(args=["--ros-args", *inputs, *own])
     try:
         tractor = live.Tractor(node)
@@ -52,12 +53,15 @@ def drive_row(row, bag):
             lambda: all(p.get_subscription_count() for p in tractor.publishers.values())
         )
         tractor.play(drive, laps=6)
+        # The drive ends before these come to the knife.
+        ahead = {(tractor.plans[-1].run_id, t.head_id) for t in tractor.plans[-1].targets}
         tractor.idle(time.time_ns() + 3 * 10**9)
     finally:
         live.stop(node)
     nearest_m = {(p.run_id, t.head_id): t.to_go_m for p in tractor.plans for t in p.targets}
     acknowledged = {(r.run_id, r.head_id) for p in tractor.plans for r in p.acknowledged}
     reached = [name for name, m in nearest_m.items() if m < 0.1 or name in acknowledged]
+    reached = [name for name in reached if name not in ahead]
     print(json.dumps({"reached": reached, "acknowledged": list(acknowledged)}))
 
 
@@ -119,7 +123,7 @@ def start_in(space, *arguments):
     return subprocess.Popen([*command, *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
-def check(loss, folder, stack):
+def check(folder, stack, loss="0.2", commit_m="0.2"):
     from programs import floret
 
     spaces = {name: f"floret{os.getpid()}{name}" for name in ["cab", *ROWS]}
@@ -137,11 +141,11 @@ def check(loss, folder, stack):
         device = "switch" if name == "cab" else "cable"
         ip(f"-n {space} address add 192.0.2.{host}/24 dev {device}")
         ip(f"-n {space} route add default dev {device}")
-    threading.Thread(target=relay, args=(cables, loss, counts), daemon=True).start()
+    threading.Thread(target=relay, args=(cables, float(loss), counts), daemon=True).start()
 
     controller = start_in(spaces["cab"], "control")
     stack.callback(controller.kill)
-    rows = [start_in(spaces[row], "row", row, folder / row) for row in ROWS]
+    rows = [start_in(spaces[row], "row", row, folder / row, commit_m) for row in ROWS]
     rows = [json.loads(row.communicate()[0]) for row in rows]
     strokes = Counter(map(tuple, json.loads(controller.communicate()[0])))
     reached, acknowledged = ({tuple(name) for row in rows for name in row[key]} for key in rows[0])
@@ -149,15 +153,15 @@ def check(loss, folder, stack):
     print(f"packets: {dict(counts)}; reached the knife: {[len(row['reached']) for row in rows]}")
     print(f"{len(strokes)} struck, {len(lost)} lost, {doubled} doubled, {len(acknowledged)} heard")
     assert all(row["reached"] for row in rows) and len({run_id for run_id, _ in strokes}) == 2
-    assert not lost and not doubled and strokes.keys() == acknowledged
+    assert not lost and not doubled and strokes.keys() <= acknowledged
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case ["row", row, bag]:
-            drive_row(row, bag)
+        case ["row", row, bag, commit_m]:
+            drive_row(row, bag, commit_m)
         case ["control"]:
             control()
         case given:
             with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-                check(float(given[0]) if given else 0.2, Path(folder), stack)
+                check(Path(folder), stack, *given)
