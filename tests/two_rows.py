@@ -16,7 +16,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
@@ -108,12 +108,14 @@ def plug(space, name, stack):
 
 def relay(cables, loss, counts):
     other_end, dice = dict(cables) | {b: a for a, b in cables}, random.Random(0)
-    while True:
-        for end in select.select(list(other_end), [], [])[0]:
-            packet, is_lost = end.read(2000), dice.random() < loss
-            counts["lost" if is_lost else "passed"] += 1
-            if not is_lost:
-                other_end[end].write(packet)
+    # It ends when the cables are closed.
+    with suppress(ValueError):
+        while True:
+            for end in select.select(list(other_end), [], [])[0]:
+                packet, is_lost = end.read(2000), dice.random() < loss
+                counts["lost" if is_lost else "passed"] += 1
+                if not is_lost:
+                    other_end[end].write(packet)
 
 
 def start_in(space, *arguments):
