@@ -37,7 +37,7 @@ pub struct Crop {
     pub marks: Vec<Mark>,
     /// In order along the row.
     heads: Vec<Standing>,
-    strokes_on_bare_ground: usize,
+    pub strokes_on_bare_ground: usize,
 }
 
 /// A harvest, as the truth sees it.

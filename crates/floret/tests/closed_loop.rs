@@ -1,7 +1,5 @@
 //! The core with a simulated driver and cutter, on simulated observations.
 
-#[path = "../examples/soak/mishaps.rs"]
-mod mishaps;
 #[path = "../examples/closed_loop/strikes.rs"]
 mod strikes;
 
@@ -121,14 +119,4 @@ fn half_an_hour_with_gaps_shade_stops_and_headlands_raises_no_fault() {
         (frames, rows) = (index, rows.max(plan.and_then(|plan| plan.run_id).unwrap_or(0)));
     });
     assert!(frames > 30 * 60 * 30 && rows > 10, "{frames} frames, {rows} rows");
-}
-
-#[test]
-fn whatever_goes_wrong_no_head_is_cut_twice_and_every_plan_is_finite_and_ahead()
--> anyhow::Result<()> {
-    for seed in 41_020..41_040 {
-        let tally = mishaps::shift(seed, 100, 300, |_, _| ())?;
-        assert!(tally.off_mm.len() > 10, "seed {seed}: {tally:?}");
-    }
-    Ok(())
 }

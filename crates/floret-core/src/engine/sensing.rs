@@ -32,8 +32,6 @@ const LEAST_DEPTH_FILL: f64 = 0.05;
 const CLOCK_SLACK_S: f64 = 0.3;
 /// No queue holds a frame this long, so an older one is stamped by another clock.
 const LONGEST_DELAY_S: f64 = 10.0;
-/// Odometry that goes back by more than this has started again, and is not just out of order.
-const OWN_RESTART_S: f64 = 0.5;
 
 fn typical_range_m(mount: &Mount) -> f64 {
     (mount.machine_from_camera().isometry().translation.z - TYPICAL_CROWN_Z_M).max(0.3)
@@ -43,7 +41,6 @@ fn typical_range_m(mount: &Mount) -> f64 {
 #[derive(Clone, Serialize, Deserialize)]
 struct Waiting {
     arrived: Timestamp,
-    follows_rejection: bool,
     observation: Observation,
 }
 
@@ -61,7 +58,6 @@ pub(super) struct Sensing {
     waiting: VecDeque<Waiting>,
     /// The last frame that the pictures gave the motion for.
     last_look: Timestamp,
-    last_jump: Continuity,
     /// The pose's variance that the tracks have been given so far.
     drift_m2: f64,
     /// To the frame that heads are reported in: odometry's, as it last lay.
@@ -85,7 +81,6 @@ impl Sensing {
             odometry_gate: StampGate::default(),
             waiting: VecDeque::new(),
             last_look: Timestamp::default(),
-            last_jump: Continuity::Smooth,
             drift_m2: 0.0,
             odom_from_ground: nalgebra::Isometry3::identity().into(),
             status: Status::default(),
@@ -113,6 +108,12 @@ impl Sensing {
 
     /// Places the frames whose poses have come, and gives the tracks that no longer have a place.
     pub fn end_step(&mut self, params: &Params, is_armed: bool) -> Vec<Track> {
+        let is_sound = self.gate.is_trusted(self.now) && self.odometry_gate.is_trusted(self.now);
+        if std::mem::replace(&mut self.navigator.agreement.has_sound_stamps, is_sound) && !is_sound
+        {
+            self.waiting.clear();
+            self.navigator.distrust_latest();
+        }
         self.place_waiting_frames(params, is_armed);
         self.intake.report(&mut self.health, self.now);
         let verdict = self.navigator.agreement.verdict;
@@ -179,9 +180,9 @@ impl Sensing {
             // Blur leaves enough to follow. A cover stands still, and would dispute the odometry.
             observation.motion = observation.motion.filter(|_| unfit == FaultKind::Blurred);
         }
-        let follows_rejection = self.health.age_s(FaultKind::StampsWrong, now).is_some();
+        observation.motion = observation.motion.filter(|seen| !self.gate.has_refused(seen.since));
         if self.admit(observation.stamp, params) {
-            self.waiting.push_back(Waiting { arrived: now, follows_rejection, observation });
+            self.waiting.push_back(Waiting { arrived: now, observation });
         } else {
             self.status.frames_rejected += 1;
         }
@@ -189,14 +190,11 @@ impl Sensing {
 
     pub fn add_odometry(&mut self, sample: OdometrySample) {
         self.health.renew(FaultKind::OdometryMissing, self.now);
-        let went_back =
-            self.navigator.odometry_lead_s(sample.stamp).is_some_and(|s| s > OWN_RESTART_S);
-        if self.odometry_gate.admit(sample.stamp, self.now, went_back) == Admission::Rejected {
+        if self.odometry_gate.admit(sample.stamp, self.now) == Admission::Rejected {
             return;
         }
         let continuity = self.navigator.add_odometry(sample);
         if continuity != Continuity::Smooth {
-            self.last_jump = continuity;
             self.health.flag(FaultKind::OdometryJumped, self.now);
         }
         if continuity == Continuity::Jumped {
@@ -227,10 +225,7 @@ impl Sensing {
         let now = self.now;
         self.status.frame_age_s = now.seconds_since(stamp);
         let lead_s = self.navigator.odometry_lead_s(stamp).filter(|_| self.odometry_is_alive());
-        let went_back_together = self.last_jump == Continuity::Restarted
-            && self.health.age_s(FaultKind::OdometryJumped, now).is_some()
-            && lead_s.is_some_and(|s| s.abs() < CLOCK_SLACK_S);
-        let admission = self.gate.admit(stamp, now, went_back_together);
+        let admission = self.gate.admit(stamp, now);
         self.health.note(FaultKind::StampsWrong, admission == Admission::Rejected, now);
         match admission {
             Admission::Rejected => return false,
@@ -261,7 +256,7 @@ impl Sensing {
     }
 
     fn place_waiting_frames(&mut self, params: &Params, is_armed: bool) {
-        while let Some(Waiting { arrived, observation, .. }) = self.waiting.front() {
+        while let Some(Waiting { arrived, observation }) = self.waiting.front() {
             // Before its first sample, odometry gets the same time to show up.
             // Disputed odometry is waited for too, or it could never be found right again.
             let may_come = self.odometry_is_timely() || self.navigator.now().is_none();
@@ -271,10 +266,7 @@ impl Sensing {
             if patient && self.navigator.odometry_at(observation.stamp) == PoseAt::NotYet {
                 return;
             }
-            if let Some(Waiting { follows_rejection, observation, .. }) = self.waiting.pop_front() {
-                if follows_rejection {
-                    self.tracker.drift(self.navigator.take_stamp_doubt_m2());
-                }
+            if let Some(Waiting { observation, .. }) = self.waiting.pop_front() {
                 self.place(&observation, params, is_armed);
             }
         }

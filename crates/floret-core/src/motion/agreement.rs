@@ -25,6 +25,8 @@ const OFFSET_STEP_S: f64 = 0.005;
 const OFFSET_STEPS: usize = 40;
 /// How much better another offset must fit before it is believed. Slip and shake give less.
 const OFFSET_EVIDENCE_M2: f64 = 6e-4;
+/// So that one glitch is never enough.
+const MOST_MISFIT_M2: f64 = OFFSET_EVIDENCE_M2 / 2.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Verdict {
@@ -48,6 +50,9 @@ pub(crate) struct Agreement {
     pub verdict: Verdict,
     /// Added to a frame's stamp to get odometry's time.
     pub clock_offset_s: f64,
+    /// Without them, neither the scale nor the offset is learnt.
+    #[serde(default)]
+    pub has_sound_stamps: bool,
     stated_offset_s: f64,
     stated_scale: f64,
     /// The newest measurement, and the stretch that is being gathered.
@@ -67,6 +72,7 @@ impl Agreement {
         Self {
             verdict: Verdict::Agreed,
             clock_offset_s: stated_offset_s,
+            has_sound_stamps: true,
             stated_offset_s,
             stated_scale,
             last: None,
@@ -159,6 +165,9 @@ impl Agreement {
             if self.streak >= CONVINCING_STRETCHES {
                 self.verdict = Verdict::Agreed;
             }
+            if !self.has_sound_stamps {
+                return;
+            }
             let decay = (-wheels_m.abs() / SCALE_MEMORY_M).exp();
             self.sums_m = [
                 self.sums_m[0] * decay + pictures_m.abs(),
@@ -172,6 +181,9 @@ impl Agreement {
         let offset_s = |index: usize| {
             self.stated_offset_s + (index as f64 - OFFSET_STEPS as f64) * OFFSET_STEP_S
         };
+        if !self.has_sound_stamps {
+            self.unreviewed.clear();
+        }
         while let Some(&Stretch { from, to, pictures_m, .. }) = self.unreviewed.front()
             && odometry.at(to.plus_seconds(offset_s(2 * OFFSET_STEPS))) != PoseAt::NotYet
         {
@@ -188,7 +200,7 @@ impl Agreement {
             self.misfits_m2
                 .iter_mut()
                 .zip(misfits_m)
-                .for_each(|(sum, m)| *sum = 0.99 * *sum + m * m);
+                .for_each(|(sum, m)| *sum = 0.99 * *sum + (m * m).min(MOST_MISFIT_M2));
             let current = ((self.clock_offset_s - offset_s(0)) / OFFSET_STEP_S).round() as usize;
             let best = self.misfits_m2.iter().enumerate().min_by(|a, b| a.1.total_cmp(b.1));
             if let Some((index, _)) =

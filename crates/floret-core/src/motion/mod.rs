@@ -34,6 +34,8 @@ const WHEEL_DRIFT_M2_PER_M: f64 = 1e-4;
 const ACCELERATION_SD_M_PER_S2: f64 = 0.3;
 /// The pictures' reference frame is never more frames back than this, unless it is in use.
 const REMEMBERED_FIXES: usize = 32;
+/// Stamps that leap about are seldom plausible for more frames in a row than this.
+const SUSPECT_FIXES: usize = 4;
 /// Speed is taken over this long, to ride out the jitter of single poses.
 const SPEED_WINDOW_S: f64 = 0.25;
 
@@ -83,8 +85,6 @@ pub(crate) struct Navigator {
     reference: Option<Fix>,
     last_measured: Option<Fix>,
     pub agreement: Agreement,
-    /// When the pictures last parted from the wheels, and by how far.
-    dispute_m: Option<(Timestamp, f64)>,
     mount_watch: MountWatch,
     /// The last frame that was taken with the camera out of place.
     last_knocked: Option<Timestamp>,
@@ -109,7 +109,6 @@ impl Navigator {
             reference: None,
             last_measured: None,
             agreement,
-            dispute_m: None,
             mount_watch: MountWatch::default(),
             last_knocked: None,
         }
@@ -162,6 +161,11 @@ impl Navigator {
             self.mount_watch.interrupt();
             self.agreement.interrupt();
         }
+        // After a short gap, odometry knows better than a guess what happened in it.
+        self.last_measured = self.last_measured.map(|last| Fix {
+            odom_from_machine: last.odom_from_machine.or_else(|| self.odometry_pose(last.stamp)),
+            ..last
+        });
         continuity
     }
 
@@ -172,13 +176,17 @@ impl Navigator {
         self.agreement.interrupt();
     }
 
-    /// For when frames resume after bad stamps. If a dispute came just before, it was the stamps that
-    /// had leapt, and odometry will be rejoined that far out. Gives the variance to add for it.
-    pub fn take_stamp_doubt_m2(&mut self) -> f64 {
-        let is_recent = |(then, _): &(Timestamp, f64)| {
-            self.fixes.back().is_some_and(|last| last.stamp.seconds_since(*then) < 1.0)
-        };
-        self.dispute_m.take().filter(is_recent).map_or(0.0, |(_, m)| m * m)
+    /// For when stamps begin to leap. The last few may have been a little out already, and would
+    /// join the pictures to odometry at the wrong place. So odometry carries on from before them.
+    pub fn distrust_latest(&mut self) {
+        let sound = self.fixes.len().saturating_sub(SUSPECT_FIXES + 1);
+        if let Some(&fix) = self.fixes.get(sound).filter(|fix| fix.is_from_odometry()) {
+            let drift_m2 = self.fixes.back().map_or(0.0, |last| last.drift_m2);
+            self.fixes.truncate(sound);
+            self.reference = self.reference.filter(|reference| reference.stamp <= fix.stamp);
+            self.record(Fix { drift_m2, ..fix });
+            self.agreement.interrupt();
+        }
     }
 
     pub fn odometry_at(&self, stamp: Timestamp) -> PoseAt {
@@ -252,6 +260,10 @@ impl Navigator {
 
     /// A guess becomes the base for later poses once odometry can carry on from it.
     fn record(&mut self, fix: Fix) {
+        if !fix.is_measured && fix.odom_from_machine.is_some() {
+            // Heads that are found again correct the guess. Older pictures would correct it twice.
+            (self.fixes, self.reference) = (VecDeque::new(), None);
+        }
         if fix.is_measured || fix.odom_from_machine.is_some() {
             self.last_measured = Some(fix);
         }
@@ -301,9 +313,6 @@ impl Navigator {
         let wheels_m = wheels.map(|wheels| (wheels * probe - probe).x);
         let dispute_m =
             wheels_m.map_or(0.0, |m| self.agreement.weigh(reference.stamp, stamp, shift.x, m));
-        if dispute_m > 0.0 {
-            self.dispute_m = Some((stamp, dispute_m));
-        }
         shift.x *= self.agreement.picture_factor();
         shift.z = (base * probe - probe).z;
         // Wheels know the heading better than a picture half a metre wide, unless they give only a speed.

@@ -106,7 +106,11 @@ impl PoseHistory {
         let Some(last) = self.latest() else { return 0.0 };
         let since = last.stamp.plus_seconds(-window_s);
         let index = self.samples.partition_point(|sample| sample.stamp <= since);
-        let first = &self.samples[index.saturating_sub(1)];
+        let mut first = &self.samples[index.saturating_sub(1)];
+        // The speed may have changed in a gap, so what came after one is enough.
+        if since.seconds_since(first.stamp) > window_s / 2.0 && index + 1 < self.samples.len() {
+            first = &self.samples[index];
+        }
         let step = first.ground_from_machine.inverse() * last.ground_from_machine;
         step.isometry().translation.x / last.stamp.seconds_since(first.stamp).max(1e-9)
     }

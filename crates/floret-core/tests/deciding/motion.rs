@@ -124,7 +124,54 @@ fn stamps_that_jump_about_for_a_second_cause_no_second_cut() {
     }
     drive.camera_clock_offset_s = 0.0;
     assert_eq!(faults(&drive.go(0.3, 8.0)), []);
+    // The third was only ever seen under a false stamp.
+    drive.plants.remove(2);
     assert_each_cut_once(drive);
+}
+
+#[test]
+fn stamps_that_are_only_tenths_of_a_second_out_move_no_target_and_teach_nothing() {
+    for is_camera in [true, false] {
+        let mut drive = ripe_row(12, &[]);
+        drive.has_flow = true;
+        drive.go(0.8, 2.0);
+        for offset_s in [0.02, 0.3, -0.1, 0.12, -0.6, 0.0, 0.06, -0.25].repeat(3) {
+            *match is_camera {
+                true => &mut drive.camera_clock_offset_s,
+                false => &mut drive.odometry_clock_offset_s,
+            } = offset_s;
+            drive.go(0.8, 1.0 / 30.0);
+        }
+        (drive.camera_clock_offset_s, drive.odometry_clock_offset_s) = (0.0, 0.0);
+        // The first, 20 ms out, passes for sound.
+        assert_on_target(&mut drive, 0.8, 0.8 * 0.02);
+        let status = drive.go(0.8, 1.0).status;
+        assert!(status.clock_offset_s == 0.0 && (status.odometry_scale - 1.0).abs() < 0.005);
+    }
+}
+
+#[test]
+fn a_camera_clock_that_steps_and_stays_is_followed() {
+    for offset_s in [-0.1, 0.1] {
+        let mut drive = ripe_row(2, &[]);
+        drive.go(0.0, 2.0);
+        drive.camera_clock_offset_s = offset_s;
+        let before = drive.go(0.0, 1.0).status;
+        let plan = drive.go(0.0, 1.0);
+        assert_eq!(faults(&plan), []);
+        assert_eq!((plan.status.frames_rejected, before.restarts), (before.frames_rejected, 0));
+    }
+}
+
+#[test]
+fn the_speed_after_a_blackout_is_not_the_mean_over_it() {
+    let mut drive = ripe_row(2, &[]);
+    drive.go(0.1, 1.0);
+    (drive.has_camera, drive.has_odometry) = (false, false);
+    drive.go(0.1, 2.0);
+    drive.go(0.8, 0.2);
+    (drive.has_camera, drive.has_odometry) = (true, true);
+    assert!((drive.go(0.8, 0.1).speed_m_per_s - 0.8).abs() < 0.01);
 }
 
 #[test]

@@ -1,11 +1,14 @@
 //! A shift on simulated observations, with things going wrong at random.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, ensure};
 use floret_core::engine::Input;
 use floret_core::motion::OdometrySample;
 use floret_core::observation::Observation;
 use floret_core::params::{Params, Value};
 use floret_core::plan::HarvestPlan;
+use floret_core::time::Timestamp;
 use floret_sim::{Harvester, ObservedRow, Scenario, Tally, frame_stamp};
 use nalgebra::Translation3;
 use rand::seq::IndexedRandom;
@@ -44,6 +47,7 @@ pub fn shift(
         (ObservedRow::new(Scenario::SHIFT, seed, heads), rand_pcg::Pcg64::seed_from_u64(seed));
     let (mut harvester, mut observer) = (Harvester::new(&params, row.crop()), row.observer());
     let (mut index, mut mishap, mut history, mut slip_m, mut marks) = (0, None, Vec::new(), 0.0, 0);
+    let mut false_stamps = BTreeMap::new();
     while !harvester.crop.is_passed(&row.drive, &params, frame_stamp(index)) {
         mishap = mishap.filter(|(_, until)| index < *until);
         if mishap.is_none() && dice.random_ratio(1, every_frames) {
@@ -70,7 +74,8 @@ pub fn shift(
             }
             _ => {}
         }
-        let seen = row.observe(&mut observer, index).and_then(|seen| camera(seen, kind, wild_s));
+        let seen = row.observe(&mut observer, index);
+        let seen = seen.and_then(|seen| camera(seen, kind, wild_s, &mut false_stamps));
         let plan = harvester.step(&row.drive, index, seen);
         let lately = || &history[history.len().saturating_sub(3)..];
         ensure!(
@@ -84,6 +89,8 @@ pub fn shift(
             ensure!(!is_second, "seed {seed}, frame {index}, after {:?}: a second cut", lately());
             row.take(mark.head);
         }
+        let is_bare = harvester.crop.strokes_on_bare_ground > 0;
+        ensure!(!is_bare, "seed {seed}, frame {index}, after {:?}: bare ground", lately());
         marks += fresh.len();
         harvester.core.iter_mut().for_each(|core| drop(core.take_finished()));
         watch(index, &mut harvester);
@@ -110,16 +117,27 @@ fn wheels(
     Some(sample)
 }
 
-fn camera(mut seen: Observation, kind: Option<Mishap>, wild_s: f64) -> Option<Observation> {
+/// `false_stamps` has those that frames were given, by their true ones.
+fn camera(
+    mut seen: Observation,
+    kind: Option<Mishap>,
+    wild_s: f64,
+    false_stamps: &mut BTreeMap<Timestamp, Timestamp>,
+) -> Option<Observation> {
     match kind {
         Some(Mishap::NoFrames | Mishap::NothingAtAll) => return None,
         Some(Mishap::Dark) => (seen.picture.mean_level, seen.motion) = (3.0, None),
         Some(Mishap::NoDepth) => {
             (seen.depth_fill, seen.sightings, seen.motion) = (0.0, Vec::new(), None)
         }
-        Some(Mishap::WildStamps) => seen.stamp = seen.stamp.plus_seconds(wild_s),
-        Some(Mishap::LateFrames) => seen.stamp = seen.stamp.plus_seconds(-1.0),
+        Some(Mishap::WildStamps | Mishap::LateFrames) => {
+            let error_s = if kind == Some(Mishap::LateFrames) { -1.0 } else { wild_s };
+            false_stamps.insert(seen.stamp, seen.stamp.plus_seconds(error_s));
+        }
         _ => {}
+    }
+    for stamp in seen.motion.iter_mut().map(|motion| &mut motion.since).chain([&mut seen.stamp]) {
+        *stamp = *false_stamps.get(stamp).unwrap_or(stamp);
     }
     Some(seen)
 }
