@@ -112,8 +112,11 @@ class Tractor(Listener):
         self.publishers[topic] = self.node.create_publisher(kind, topic, 5)
         self.wait_for(self.publishers[topic].get_subscription_count)
 
-    def play(self, drive, laps=1, midway=lambda: None):
-        """Publishes in real time, restamped to now. Each lap carries on along the row."""
+    def play(self, drive, laps=1, midway=lambda: None, spoil=lambda topic, ns, raw: raw):
+        """Publishes in real time, restamped to now. Each lap carries on along the row.
+
+        A message that is spoilt to None is left out.
+        """
         first_ns, last_ns = drive[0][1], drive[-1][1]
         serialised = [bytearray(TYPES.serialize_cdr(m, m.__msgtype__)) for _, _, m in drive]
         shift_ns, colors_ns = time.time_ns() + 50_000_000 - first_ns, []
@@ -126,9 +129,10 @@ class Tractor(Listener):
                 stamp_ns = ns + shift_ns + lap * (last_ns - first_ns)
                 # The first header follows the CDR preamble and, in TF, a count.
                 struct.pack_into("<iI", raw, 8 if topic == "/tf" else 4, *divmod(stamp_ns, 10**9))
-                payload = bytes(raw)
+                payload = spoil(topic, stamp_ns, bytes(raw))
                 self.idle(stamp_ns)
-                self.publishers[topic].publish(payload)
+                if payload is not None:
+                    self.publishers[topic].publish(payload)
                 colors_ns += [stamp_ns] * (topic == COLOR)
                 if message is drive[len(drive) // 2][2]:
                     midway()
@@ -187,9 +191,9 @@ def program(*command, **pipes):
         stop(process)
 
 
-def simulator(settings):
+def simulator(settings, **pipes):
     arguments = ["--ros-args", *ros_arguments(settings)]
-    return program(BUILT / "floret-simulator", *arguments, stdout=subprocess.PIPE)
+    return program(BUILT / "floret-simulator", *arguments, stdout=subprocess.PIPE, **pipes)
 
 
 @contextmanager

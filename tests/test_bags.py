@@ -73,8 +73,9 @@ def test_a_loaded_machine_and_another_thread_count_give_the_same_bytes(
         for threads in "138"
     ]
     assert [run.wait() for run in runs] == [0] * 3
-    tables = {path.read_bytes() for path in tmp_path.glob("*/heads.csv")}
-    assert tables == {(results / "heads.csv").read_bytes()}
+    for name in ("heads.csv", "detections.jsonl", "tracks.txt"):
+        files = {path.read_bytes() for path in tmp_path.glob(f"*/{name}")}
+        assert files == {(results / name).read_bytes()}, name
 
 
 @pytest.mark.parametrize(
@@ -185,6 +186,21 @@ def test_a_late_start_and_a_later_split_keep_the_static_transforms(short, short_
     (splits / "row_0.mcap").unlink()
     assert "mount.height_m" in floret("replay", splits, "--out", tmp_path, exit_code=1).stderr
     assert replay(splits, tmp_path / "out", "--set", "mount.height_m=1")[0]
+
+
+def test_a_recording_whose_time_starts_again_is_cleared_once_and_keeps_its_mount(
+    short, short_heads, tmp_path
+):
+    """F18."""
+    lap_ns = short[-1][1] - short[0][1] + 10**7
+    again = [(topic, ns + lap_ns, message) for topic, ns, message in short]
+    bag = write_bag(tmp_path / "bag", with_raised_mount(short) + again)
+    done = floret("replay", bag, "--out", tmp_path, *QUICK_CUTTER)
+    heads, last = table(tmp_path / "heads.csv"), short_heads[-1]
+    assert done.stderr.count("time has started again") == 1
+    for head in (heads[len(short_heads) - 1], heads[-1]):
+        assert float(head["z_m"]) == pytest.approx(float(last["z_m"]) + 0.2, abs=0.005)
+        assert float(head["x_m"]) == pytest.approx(float(last["x_m"]), abs=0.02)
 
 
 def test_a_late_start_knows_that_the_node_had_been_disarmed(short, tmp_path):

@@ -92,6 +92,18 @@ def test_no_publisher_is_told_apart_from_no_data_and_similar_topics_are_listed(d
         )
     missing = [text for text in tractor.said("silent_input") if "range/image_raw" in text]
     assert missing[-1].startswith(f"{DEPTH} has no publisher; set topics.depth to one of")
+    assert any("/dev/shm" in text for text in tractor.said("silent_input"))
+
+
+@pytest.mark.parametrize(("name", "key"), [("image_raw", "color"), ("camera_info", "camera_info")])
+def test_a_missing_colour_or_info_topic_is_named_with_the_one_like_it(drive, name, key):
+    """F51."""
+    missing = f"/camera/camera/color/{name}"
+    renamed = [(topic.replace(missing, f"{missing}2"), *rest) for topic, *rest in drive[:5]]
+    wanted = f"{missing} has no publisher; set topics.{key} to one of: {missing}2"
+    with running_node(is_ready=False) as tractor:
+        become(tractor, renamed)
+        tractor.wait_for(lambda: any(wanted in text for text in tractor.said("silent_input")))
 
 
 def test_depth_pointed_at_colour_is_one_clear_error(drive):
@@ -171,7 +183,7 @@ def test_a_webcam_with_no_odometry_gives_no_target(drive, tmp_path):
     }
     with running_node(*ARMABLE, *ros_arguments(settings), is_ready=False) as tractor:
         tractor.wait_for(tractor.arming.service_is_ready)
-        tractor.arm()
+        assert tractor.arm().success
         tractor.wait_for(lambda: tractor.plans and tractor.plans[-1].frames_received > 120)
     assert "motion_lost" in [fault.kind for fault in tractor.plans[-1].faults] and not targets(
         tractor

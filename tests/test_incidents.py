@@ -9,7 +9,7 @@ import pytest
 from floret_interfaces.msg import CutReport
 from std_srvs.srv import Trigger
 
-from bags import read_drive
+from bags import read_drive, write_bag
 from live import nanoseconds, ros_arguments, running_node
 from programs import floret, table
 
@@ -103,6 +103,7 @@ def test_whole_frames_are_kept_within_the_quota_and_only_its_own_files_go(short,
 
 def test_a_stored_incident_opens_whole(tmp_path):
     stored = Path(__file__).with_name("fixtures") / "v1/incident"
+    assert "another release" not in floret("replay", stored, "--out", tmp_path).stderr
     heads, _, published = replay_incident(stored, tmp_path)
     found = [(head["diameter_mm"], head["decision"]) for head in heads]
     assert (found, published) == ([("110.0", "cut"), ("172.8", "cut")], 56)
@@ -110,3 +111,12 @@ def test_a_stored_incident_opens_whole(tmp_path):
         json.loads((tmp_path / "summary.json").read_text())["parameters"]["grade.confidence"] == 0.9
     )
     floret("params", "check", stored / "params.yaml")
+
+
+def test_a_later_releases_incident_is_refused_by_its_version(tmp_path):
+    def as_version_2(topic, raw):
+        return bytes(raw).replace(b"format_version\x01", b"format_version\x02")
+
+    stored = read_drive(Path(__file__).with_name("fixtures") / "v1/incident")
+    bag = write_bag(tmp_path / "bag", stored, spoil=as_version_2)
+    assert "newer Floret" in floret("replay", bag, "--out", tmp_path, exit_code=1).stderr

@@ -2,7 +2,8 @@
 
 import re
 import subprocess
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from socket import SHUT_WR, create_connection
 
 import pytest
 from builtin_interfaces.msg import Time
@@ -114,6 +115,18 @@ def test_the_registers_follow_the_plan_and_the_encoder_and_go_blank_when_it_expi
         assert codes == [2, 2, 3]
         assert plc.client.read_holding_registers(100, count=20).exception_code == 2
         assert plc.client.read_coils(0).exception_code == 1
+
+
+def test_clients_past_the_limit_are_turned_away_until_one_leaves():
+    with bridge({}) as (plc, process), ExitStack() as stack:
+        address = plc.client.socket.getpeername()
+        others = [stack.enter_context(create_connection(address, timeout=20)) for _ in range(32)]
+        assert others[-1].recv(1) == b"" and plc.scan()
+        others[0].shutdown(SHUT_WR)
+        assert others[0].recv(1) == b""
+        with ModbusTcpClient(address[0], port=address[1], timeout=20) as client:
+            assert Plc(client).scan()
+    assert "32 clients" in process.stderr.read()
 
 
 def test_a_plan_from_simulated_time_or_from_the_past_is_not_served():

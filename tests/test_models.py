@@ -1,6 +1,7 @@
 """Model files as their makers export them, and the runtimes that open them."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -11,6 +12,7 @@ import pytest
 from PIL import Image
 
 from bags import COLOR, rgb
+from live import running_node
 from programs import BUILT, floret, json_lines
 from training_environment import REPOSITORY, python
 
@@ -116,6 +118,7 @@ def test_f34_a_gpu_that_is_asked_for_and_absent_stops_the_start(picture, device)
     options = ["--set", f"detector.device={device}"]
     done = floret("detect", picture, *options, env={"CUDA_VISIBLE_DEVICES": ""}, exit_code=1)
     assert f"detector.device is {device}, which cannot be used" in done.stderr
+    assert "ONNX Runtime" in done.stderr
     assert not done.stdout
 
 
@@ -139,7 +142,7 @@ def test_f35_a_runtime_that_is_missing_old_or_something_else_is_named(picture, t
 
 
 @pytest.mark.parametrize("version", ["1.23.0", "1.24.2", "1.27.0"])
-def test_f36_a_run_ends_cleanly_by_itself_and_by_interrupt(picture, tmp_path, version):
+def test_f36_a_run_ends_cleanly_by_itself_and_by_interrupt(picture, short, tmp_path, version):
     env = {"ORT_DYLIB_PATH": runtime(version, tmp_path)}
     assert detect(picture, env=env)
     command = [BUILT / "floret", "detect", "--json", *[picture] * 5000]
@@ -149,6 +152,10 @@ def test_f36_a_run_ends_cleanly_by_itself_and_by_interrupt(picture, tmp_path, ve
         printed += process.stdout.read()
     assert process.returncode == -signal.SIGINT
     assert all(line["detections"] for line in json_lines(printed))
+    with running_node(env=os.environ | env) as tractor:
+        tractor.play(short[:41])
+        tractor.wait_for(lambda: tractor.plans[-1].frames_processed)
+    assert tractor.process.returncode == 0
 
 
 def test_f37_a_file_replaced_under_its_name_gives_the_new_models_boxes(exports, tmp_path):

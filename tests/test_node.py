@@ -73,6 +73,7 @@ def test_with_no_mount_the_node_measures_but_will_not_arm(drive):
         assert not answer.success and "mount.height_m" in answer.message
         tractor.play(drive[:241])
         tractor.wait_for(lambda: tractor.plans[-1].frames_processed > 0)
+        assert "join camera_color_optical_frame to base_link" in tractor.arm().message
     assert not any(plan.armed or plan.targets for plan in tractor.plans)
 
 

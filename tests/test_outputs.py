@@ -1,8 +1,11 @@
 """The node's standard outputs, and its diagnostics."""
 
 import io
+import os
+import re
 import statistics
 import time
+from pathlib import Path
 
 import PIL.Image
 import pytest
@@ -55,12 +58,16 @@ def test_detections_markers_and_pictures_show_the_heads_of_the_plan(short, truth
     assert PIL.Image.open(io.BytesIO(heard["annotated/compressed"][-1].data)).size == (960, 540)
 
 
-def test_every_frame_of_a_720p_stream_arrives_and_the_nodes_own_rates_are_right():
-    """F01 and F07. The simulator's clock keeps a slow computer out of it."""
+def test_every_frame_of_a_720p_stream_arrives_and_the_nodes_own_rates_are_right(tmp_path):
+    """F01, F07, F14 and F23. The simulator's clock keeps a slow computer out of it."""
     drive = {"scenario": "d435-3kmh", "follow_advice": False, "plants": 3}
+    # A camera's driver has the middleware's own, small segment of shared memory.
+    profile = Path(os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"]).read_text()
+    (tmp_path / "plain.xml").write_text(re.sub("<segment_size>.*</segment_size>", "", profile))
+    plain = os.environ | {"FASTRTPS_DEFAULT_PROFILES_FILE": str(tmp_path / "plain.xml")}
     with (
         running_node("-p", "mount.height_m:=1", "-p", "use_sim_time:=true") as tractor,
-        simulator(drive) as machine,
+        simulator(drive, env=plain) as machine,
     ):
         tractor.wait_for(lambda: machine.poll() is not None, patience_s=300)
     last = tractor.plans[-1]
@@ -82,6 +89,8 @@ def test_every_frame_of_a_720p_stream_arrives_and_the_nodes_own_rates_are_right(
             hz for text in tractor.said(f"{name}_hz") if (hz := float(text))
         ) == pytest.approx(30, abs=3)
     assert float(tractor.said("latency_ms")[-1]) > float(tractor.said("inference_ms")[-1]) > 0
+    assert 0.5 < float(tractor.said("depth_fill")[-1]) <= 1
+    assert abs(float(tractor.said("frame_age_s")[-1])) < 0.1
 
 
 def test_lost_images_are_counted_and_a_starved_topic_is_named(drive):
@@ -99,4 +108,6 @@ def test_lost_images_are_counted_and_a_starved_topic_is_named(drive):
         )
         tractor.play([m for m in drive if m[0] != DEPTH], laps=2)
     assert tractor.said("silent_input")[-1].startswith(DEPTH)
+    assert int(tractor.said("images_unpaired")[-1]) > 50
+    assert tractor.said("paired_hz")[-1] == "0.0" != tractor.said("color_hz")[-1]
     assert tractor.said("depth_hz")[-1] == "0.0" and float(tractor.said("camera_info_hz")[-1]) > 10

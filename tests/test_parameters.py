@@ -169,6 +169,7 @@ def test_a_changed_band_holds_from_the_next_head_and_is_saved_logged_and_replaye
     assert (
         repeated == published and "min_diameter_mm: 30.0" in (incident / "params.yaml").read_text()
     )
+    assert "is under grade.min_diameter_mm, 300." in (tmp_path / "out/report.html").read_text()
     floret("log", tmp_path / "log.sqlite", "--out", tmp_path / "log")
     assert "grade.min_diameter_mm 30.0" in (tmp_path / "log/harvest.html").read_text()
 

@@ -2,10 +2,11 @@ import json
 import shutil
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import count, pairwise
 
+import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from bags import (
     COLOR,
@@ -16,6 +17,7 @@ from bags import (
     as_speed,
     as_tf,
     own_message,
+    rgb,
     write_bag,
 )
 from programs import QUICK_CUTTER, floret, json_lines, nearest, replay, table
@@ -23,6 +25,13 @@ from programs import QUICK_CUTTER, floret, json_lines, nearest, replay, table
 
 def sizes_mm(heads):
     return [float(head["diameter_mm"]) for head in heads]
+
+
+def test_a_camera_that_is_not_joined_to_the_machine_is_named(short_bag, tmp_path):
+    """F43."""
+    done = floret("replay", short_bag, "--out", tmp_path)
+    assert 'does not join "camera_color_optical_frame" to "base_link"' in done.stderr
+    assert "no mount was given" in done.stdout
 
 
 def test_every_head_is_found_once_and_sized(results, truth, drive):
@@ -86,6 +95,26 @@ def test_a_gap_in_the_frames_is_a_fault_with_its_times(short, tmp_path):
     _, summary = replay(write_bag(tmp_path / "bag", kept), tmp_path / "out")
     times = {"start_s": pytest.approx(0.5, abs=0.01), "end_s": pytest.approx(1, abs=0.01)}
     assert summary["faults"] == [{"kind": "depth_stopped", **times}]
+    half_s = pytest.approx(0.5, abs=0.01)
+    assert summary["gaps"] == {"count": 1, "lost_s": half_s, "longest_s": half_s}
+
+
+def test_a_bump_that_shears_and_smears_a_frame_doubles_no_head_and_barely_moves_a_size(
+    short, short_heads, tmp_path
+):
+    """F48."""
+
+    def bumped(topic, ns, image):
+        if topic == COLOR and next(frames) % 10 == 5:
+            picture, shear = Image.fromarray(rgb(image)), (1, 0.03, -11, 0, 1, 0)
+            picture = picture.transform(picture.size, Image.Transform.AFFINE, shear)
+            pixels = np.asarray(picture.filter(ImageFilter.BoxBlur((0, 8))))
+            image = replace(image, data=pixels.ravel())
+        return topic, ns, image
+
+    frames = count()
+    heads, _ = replay(write_bag(tmp_path / "bag", [bumped(*m) for m in short]), tmp_path / "out")
+    assert sizes_mm(heads) == pytest.approx(sizes_mm(short_heads), abs=3)
 
 
 def test_a_commercial_arm_at_3_km_per_h_leaves_heads_for_lack_of_time(simulated, results, tmp_path):

@@ -5,8 +5,9 @@ use floret_core::time::Timestamp;
 use floret_report::{Series, plot};
 
 use crate::Finding;
-use crate::finding::{mean, rms};
+use crate::finding::rms;
 use crate::survey::Survey;
+use floret_core::statistics::mean;
 
 /// The two are compared over stretches of this: long beside the shake, and short beside changes of slip.
 const STRETCH_S: f64 = 0.2;

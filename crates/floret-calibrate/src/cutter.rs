@@ -9,7 +9,8 @@ use floret_report::{Series, plot};
 use nalgebra::{Matrix4, Vector4};
 
 use crate::Finding;
-use crate::finding::{mean, rms};
+use crate::finding::rms;
+use floret_core::statistics::mean;
 
 const LEAST_STRIKES: usize = 4;
 /// Less of a spread in speed than this leaves the delay to be taken for a distance.

@@ -69,13 +69,11 @@ pub fn camera(params: &Params) -> Check {
     let sample = || {
         let shot = cameras::open(params)?.shoot()?.context("it holds no frame")?;
         let mut inlet = Inlet::new(params)?;
-        let events =
-            shot.messages.into_iter().map(|message| inlet.accept(Default::default(), message));
-        let has_frame = events
-            .collect::<Result<Vec<_>>>()?
-            .concat()
-            .iter()
-            .any(|event| matches!(event, Event::Frame(_)));
+        let mut events = Vec::new();
+        for message in shot.messages {
+            inlet.accept(Default::default(), message, &mut events)?;
+        }
+        let has_frame = events.iter().any(|event| matches!(event, Event::Frame(_)));
         let [width, height] = inlet.size_px().filter(|_| has_frame).context(cameras::NO_SCALE)?;
         Ok(format!(
             "{} gives {width}x{height} images",

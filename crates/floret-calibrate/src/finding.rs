@@ -1,6 +1,7 @@
 //! What every calibration gives.
 
 use floret_core::params::Value;
+use floret_core::statistics::{mean, rounded};
 use floret_pipeline::settings::{self, Change};
 
 pub struct Finding {
@@ -23,7 +24,7 @@ impl Finding {
         refusal: Option<String>,
     ) -> Self {
         let change = |(name, value): &(&str, f64)| {
-            (name.to_string(), Value::Number((value * 1e4).round() / 1e4 + 0.0))
+            (name.to_string(), Value::Number(rounded(*value, 4) + 0.0))
         };
         let changes: Vec<Change> = values.iter().map(change).collect();
         let unfit = floret_core::params::Params::default().with(changes.clone()).err();
@@ -36,11 +37,6 @@ impl Finding {
         };
         Self { lines, picture, changes, file }
     }
-}
-
-pub(crate) fn mean(values: impl Iterator<Item = f64>) -> f64 {
-    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    sum / count
 }
 
 pub(crate) fn rms(values: impl Iterator<Item = f64>) -> f64 {

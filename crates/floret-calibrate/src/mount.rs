@@ -10,9 +10,10 @@ use floret_report::{Series, plot};
 use nalgebra::{Rotation3, UnitQuaternion, Vector3};
 
 use crate::Finding;
-use crate::finding::{mean, rms};
+use crate::finding::rms;
 use crate::ground::Plane;
 use crate::survey::{Step, Survey};
+use floret_core::statistics::mean;
 
 /// Of the picture, for the ground to count as bare.
 const LEAST_SHARE: f64 = 0.7;

@@ -150,7 +150,8 @@ impl Exclusion {
 /// Whether a class is a head, given all that its detector knows. Every class is, except in a COCO
 /// model, which would otherwise send the knife after people and apples.
 pub fn is_head_class(class: &str, known: &[String]) -> bool {
-    class == "broccoli" || !known.iter().any(|name| name == "person")
+    class.eq_ignore_ascii_case("broccoli")
+        || !known.iter().any(|name| name.eq_ignore_ascii_case("person"))
 }
 
 fn name_or_number<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {

@@ -18,7 +18,7 @@ const REFERENCE_INTRO: &str = "\
 
 fn assert_current(name: &str, expected: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(name);
-    if std::env::var_os("FLORET_REGENERATE").is_some() {
+    if std::env::var_os("FLORET_REGENERATE").is_some_and(|value| value == "1") {
         assert!(fs::write(&path, expected).is_ok());
     }
     let found = fs::read_to_string(path).unwrap_or_default();

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
+use floret_report::as_text;
 use nalgebra::Vector2;
 use rayon::prelude::*;
 
 use crate::likeness::{Fingerprint, Look};
-use crate::output::as_text;
 use crate::{Picture, Set};
 
 /// Frames whose views are nearer than this many pictures apart overlap beyond doubt.

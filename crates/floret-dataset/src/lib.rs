@@ -22,19 +22,7 @@ pub mod split;
 pub mod synthesis;
 mod tracks;
 
+use floret_report::{counted, progress};
 pub use label::Label;
 pub use selection::Selection;
 pub use set::{Picture, Set, Subset, read_picture};
-
-/// Drawn only on a terminal.
-pub fn progress(count: Option<u64>) -> indicatif::ProgressBar {
-    use indicatif::{ProgressBar, ProgressFinish};
-    count
-        .map_or_else(ProgressBar::new_spinner, ProgressBar::new)
-        .with_finish(ProgressFinish::AndClear)
-}
-
-/// As in "1 run" and "2 runs".
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

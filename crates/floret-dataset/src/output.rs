@@ -11,9 +11,8 @@ use crate::formats::yolo::images_folder;
 
 /// For a new set. The folder must be new or empty.
 pub fn for_set<'a>(out: &Path, inputs: impl IntoIterator<Item = &'a Set>) -> Result<Staging> {
-    let mut entries = out.read_dir().into_iter().flatten().flatten();
     ensure!(
-        entries.all(|entry| entry.file_name() == Staging::FOLDER),
+        Staging::is_vacant(out),
         "{} is not empty, and a set is never written over; choose another --out, or delete it",
         out.display()
     );
@@ -58,13 +57,4 @@ fn resolve(path: &Path) -> Result<PathBuf> {
         }
     }
     Ok(resolved)
-}
-
-/// Text that a spreadsheet will not run.
-pub(crate) fn as_text(cell: &str) -> String {
-    if cell.starts_with(['=', '+', '-', '@', '\t', '\r']) {
-        format!("'{cell}")
-    } else {
-        cell.into()
-    }
 }

@@ -62,9 +62,7 @@ impl Figure {
 }
 
 pub fn render(title: &str, sections: &[Section]) -> Result<String> {
-    let mut templates = Environment::new();
-    // The name's ending turns on HTML escaping.
-    templates.add_template("page.html", include_str!("page.html"))?;
     let values = context! { title, sections => Serde(sections) };
-    Ok(templates.get_template("page.html")?.render(values)?)
+    // The name's ending turns on HTML escaping.
+    Ok(Environment::new().render_named_str("page.html", include_str!("page.html"), values)?)
 }

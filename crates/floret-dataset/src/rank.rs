@@ -4,11 +4,11 @@ use std::path::Path;
 
 use anyhow::Result;
 use floret_eval::detection::average_precision;
+use floret_report::as_text;
 
 use crate::Set;
 use crate::evaluation::Trial;
 use crate::finder::Finder;
-use crate::output::as_text;
 
 /// The hardest `keep` of the set. `table` gets every picture's score, hardest first.
 pub fn hardest(set: &Set, finder: &Finder, keep: f64, table: &Path) -> Result<Set> {

@@ -138,6 +138,9 @@ impl Detector {
 
     /// Takes what needs no new model.
     pub fn retune(&mut self, params: &Params) {
+        if params.roi.width_fraction != self.width_fraction {
+            self.network.capture_no_more();
+        }
         (self.width_fraction, self.min_score) =
             (params.roi.width_fraction, params.detector.min_score as f32);
     }

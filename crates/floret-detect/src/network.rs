@@ -44,6 +44,11 @@ impl Network {
         if self.capturable.is_some() { RUNS_BEFORE_CAPTURE } else { 1 }
     }
 
+    /// A capture takes seconds, which a row that is being cut does not have.
+    pub fn capture_no_more(&mut self) {
+        self.capturable = None;
+    }
+
     pub fn is_captured(&self, letterbox: &Letterbox) -> bool {
         self.captured.as_ref().is_some_and(|(size_px, _)| *size_px == letterbox.input_px())
     }

@@ -14,6 +14,7 @@ fn f31_every_colour_encoding_gives_the_same_heads() -> anyhow::Result<()> {
     let mut params = Params::default();
     params.detector.device = Device::Cpu;
     let mut detector = Detector::new(&params)?;
+    assert!(!detector.last_inference().is_zero(), "it has not been warmed up");
     let wanted = detector.detect(frame.color())?;
     assert!(!wanted.is_empty());
 

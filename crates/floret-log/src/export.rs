@@ -14,8 +14,10 @@ use serde::Serialize;
 
 use crate::store;
 
-/// Several shifts. The page for so many is already 400 MB.
-const MOST_HEADS: usize = 50_000;
+/// Over ten shifts at top speed.
+const MOST_HEADS: usize = 1_000_000;
+/// The page for so many is already 400 MB.
+pub const MOST_PICTURED_HEADS: usize = 50_000;
 const COLUMNS: [&str; 15] = [
     "time",
     "row",
@@ -72,25 +74,28 @@ pub fn parse_time(text: &str) -> Result<Timestamp> {
     time.ok().context("write it as 2027-06-30 or \"2027-06-30 14:05\"")
 }
 
-/// Writes `harvest.csv` and `harvest.html`, and gives the number of heads in them.
+/// Writes `harvest.csv` and, unless there are too many heads, `harvest.html`. Gives their number.
 pub fn export(log: &Path, selection: Selection, out: &Path) -> Result<usize> {
     let (lines, setups) = read(log, selection).with_context(|| log.display().to_string())?;
     let staging = Staging::new(out)?;
     write_table(&staging.path("harvest.csv"), &COLUMNS, &lines)?;
+    if lines.len() <= MOST_PICTURED_HEADS {
+        std::fs::write(staging.path("harvest.html"), page(&lines, &setups)?)?;
+    }
+    staging.publish_in_place_of(["harvest.html".into()])?;
+    Ok(lines.len())
+}
+
+fn page(lines: &[Line], setups: &BTreeMap<u32, serde_json::Value>) -> Result<String> {
     let mut templates = Environment::new();
     templates.add_filter("local", local);
-    // The name's ending turns on HTML escaping.
-    templates.add_template("harvest.html", include_str!("harvest.html"))?;
     let rows = setups.iter().map(|(row, setup)| {
         let heads: Vec<_> = lines.iter().filter(|line| line.row == *row).collect();
         context! { row, setup => Serde(setup), heads => Serde(heads) }
     });
-    let page = templates
-        .get_template("harvest.html")?
-        .render(context! { rows => rows.collect::<Vec<_>>() })?;
-    std::fs::write(staging.path("harvest.html"), page)?;
-    staging.publish()?;
-    Ok(lines.len())
+    let values = context! { rows => rows.collect::<Vec<_>>() };
+    // The name's ending turns on HTML escaping.
+    Ok(templates.render_named_str("harvest.html", include_str!("harvest.html"), values)?)
 }
 
 fn read(log: &Path, selection: Selection) -> Result<(Vec<Line>, BTreeMap<u32, serde_json::Value>)> {
@@ -157,6 +162,7 @@ fn read(log: &Path, selection: Selection) -> Result<(Vec<Line>, BTreeMap<u32, se
             node: setup["node"].as_str().map(String::from),
             thumbnail: found
                 .get::<_, Option<Vec<u8>>>("thumbnail")?
+                .filter(|_| count as usize <= MOST_PICTURED_HEADS)
                 .map(|jpeg| BASE64_STANDARD.encode(jpeg)),
         })
     })?;

@@ -63,6 +63,10 @@ impl HarvestLog {
         self.model = model.or(self.model.take());
         if let Some(setup) = &mut self.setup {
             setup.change(now, core, self.model.as_ref());
+            // A row is on record only once it has a head.
+            let row = self.row.filter(|_| !self.handed.is_empty());
+            let rows = row.map(|(run_id, started)| (run_id, (started, json!(setup).to_string())));
+            self.writer.send(Batch { rows: rows.into_iter().collect(), ..Batch::default() });
         }
     }
 

@@ -12,7 +12,7 @@ mod writer;
 
 use std::path::PathBuf;
 
-pub use export::{Selection, export, parse_time};
+pub use export::{MOST_PICTURED_HEADS, Selection, export, parse_time};
 pub use incidents::Recorder;
 pub use jiff::Timestamp;
 pub use keeper::HarvestLog;

@@ -10,7 +10,7 @@ use rusqlite::Connection;
 
 use crate::store::{self, Batch};
 
-/// About 50 MB, and an hour or more of work, kept in memory until there is room on the disk.
+/// About 50 MB, and 40 minutes at top speed, kept in memory until there is room on the disk.
 const MOST_WAITING_HEADS: usize = 5000;
 const RETRY: Duration = Duration::from_secs(1);
 /// A disk that takes longer than this has hung.
@@ -96,8 +96,11 @@ impl Disk {
 
     fn write(&mut self, batch: &Batch) -> Result<()> {
         // Writes to a file that has been deleted or moved would succeed, and be lost.
-        let open = self.file.take().filter(|_| self.path.exists());
-        let mut file = open.map_or_else(|| store::create_or_open(&self.path), Ok)?;
+        if let Some(moved) = self.file.take_if(|_| !self.path.exists()) {
+            // Its newest heads are in the journal, which has stayed, and which a new file would discard.
+            moved.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
+        }
+        let mut file = self.file.take().map_or_else(|| store::create_or_open(&self.path), Ok)?;
         if !batch.is_empty() {
             store::write(&mut file, batch)?;
         }
@@ -108,4 +111,26 @@ impl Disk {
 
 fn lock(shared: &Mutex<Shared>) -> MutexGuard<'_, Shared> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_that_is_moved_away_while_in_use_keeps_all_that_it_had() -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        let [path, moved] = ["harvest", "monday"].map(|name| folder.path().join(name));
+        let mut disk = Disk { path: path.clone(), file: None, shared: Arc::default() };
+        let row =
+            |run_id| Batch { rows: [(run_id, Default::default())].into(), ..Batch::default() };
+        disk.write(&row(1))?;
+        std::fs::rename(&path, &moved)?;
+        disk.write(&row(2))?;
+        for (file, run_id) in [(moved, 1), (path, 2)] {
+            let file = store::open_to_read(&file)?;
+            assert_eq!(file.query_one("SELECT run_id FROM rows", [], |row| row.get(0)), Ok(run_id));
+        }
+        Ok(())
+    }
 }

@@ -52,18 +52,21 @@ impl Gaps {
 }
 
 #[derive(Default)]
-pub struct Formats(Vec<Format>, Gaps);
+pub struct Formats {
+    stretches: Vec<Format>,
+    gaps: Gaps,
+}
 
 impl Formats {
     pub fn add(&mut self, time_s: f64, size_px: [u32; 2]) {
-        let has_room = self.0.len() < MOST_FORMATS;
-        match self.0.last_mut() {
+        let has_room = self.stretches.len() < MOST_FORMATS;
+        match self.stretches.last_mut() {
             Some(last) if last.size_px == size_px => {
-                self.1.add(time_s - last.end_s, last);
+                self.gaps.add(time_s - last.end_s, last);
                 last.rate_hz = last.frames as f64 / (time_s - last.start_s).max(1e-3);
                 (last.end_s, last.frames) = (time_s, last.frames + 1);
             }
-            _ if has_room => self.0.push(Format {
+            _ if has_room => self.stretches.push(Format {
                 start_s: time_s,
                 end_s: time_s,
                 size_px,
@@ -75,6 +78,6 @@ impl Formats {
     }
 
     pub fn finish(self) -> (Vec<Format>, Gaps) {
-        (self.0, self.1)
+        (self.stretches, self.gaps)
     }
 }

@@ -41,6 +41,12 @@ pub struct Opening {
     pub core: Vec<u8>,
 }
 
+/// All that any release's opening is sure to have.
+#[derive(Deserialize)]
+struct Versioned {
+    format_version: u32,
+}
+
 pub enum Entry {
     Input(Timestamp, Input),
     /// The plan that the node then published.
@@ -78,6 +84,11 @@ impl Incident {
             (Bag::open(path)?, None::<Opening>, BTreeMap::new());
         bag.read(&[OPENING, CROPS], 0..=u64::MAX, |message| {
             if message.topic == OPENING {
+                let Versioned { format_version } = from_message(&message.data)?;
+                ensure!(
+                    format_version == FORMAT_VERSION,
+                    "its format_version is {format_version}, which this release does not know; use a newer Floret"
+                );
                 opening = Some(from_message(&message.data)?);
             } else {
                 let crop = floret_msgs::decode_compressed(&message.data)?;
@@ -86,11 +97,6 @@ impl Incident {
             anyhow::Ok(())
         })?;
         let opening = opening.context("the incident has no opening")?;
-        let version = opening.format_version;
-        ensure!(
-            version == FORMAT_VERSION,
-            "its format_version is {version}, which this release does not know; use a newer Floret"
-        );
         Ok(Self { bag, opening, crops })
     }
 

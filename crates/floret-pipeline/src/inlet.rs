@@ -5,6 +5,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use floret_core::camera::Intrinsics;
 use floret_core::cutter::CutReport;
+use floret_core::engine::Input;
+use floret_core::health::Arrival;
 use floret_core::image::{ColorImage, Depth, DepthImage, Frame, Unaligned};
 use floret_core::motion::OdometrySample;
 use floret_core::params::{CameraSource, Mount, Params, Reference};
@@ -14,7 +16,7 @@ use floret_msgs::{Position, Stamped, plain};
 use crate::lenses::Lenses;
 use crate::pairing::Pairing;
 use crate::poses::Poses;
-use crate::{Message, cameras};
+use crate::{Message, Role, cameras};
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -29,6 +31,20 @@ pub enum Event {
     Report(CutReport),
     /// Where the antenna was at that stamp.
     Fix(Timestamp, Position),
+}
+
+impl Event {
+    /// What it tells the core at once. A frame has yet to be measured, and arming to be decided.
+    pub fn input(&self) -> Option<Input> {
+        match self {
+            Self::Color => Some(Input::Arrived(Arrival::Color)),
+            Self::Frame(_) => Some(Input::Arrived(Arrival::Pair)),
+            Self::Odometry(sample) => Some(Input::Odometry(*sample)),
+            Self::Mount(mount) => Some(Input::Mount(mount.clone())),
+            Self::Report(report) => Some(Input::Report(*report)),
+            Self::Arm(_) | Self::Fix(..) => None,
+        }
+    }
 }
 
 /// What gives a colour image its depth.
@@ -77,12 +93,14 @@ impl Inlet {
         self.poses.set_mount(&params.mount);
     }
 
-    /// Gives what this message completes.
-    pub fn accept(&mut self, now: Timestamp, message: Message) -> Result<Vec<Event>> {
-        let posed = |sample: Result<Option<OdometrySample>>| {
-            Ok(sample?.map(Event::Odometry).into_iter().collect())
-        };
-        let mut events = Vec::new();
+    /// Adds what this message completes to `events`. Those hold even if the rest of it is refused.
+    pub fn accept(
+        &mut self,
+        now: Timestamp,
+        message: Message,
+        events: &mut Vec<Event>,
+    ) -> Result<()> {
+        let may_complete_frame = message.role().is_of_camera() || message.role() == Role::TfStatic;
         match message {
             Message::Color { image, is_rectified } => {
                 self.lenses.is_rectified = is_rectified;
@@ -92,28 +110,36 @@ impl Inlet {
             Message::Depth(image) => self.pairing.add_depth(image.map(Partner::Depth)),
             Message::Right(image) => self.pairing.add_depth(image.map(Partner::Right)),
             Message::Info(role, info) => self.lenses.hear(role, *info),
-            Message::Odometry(odometry) => return posed(self.poses.odometry(now, &odometry)),
-            Message::Tf(links) => return posed(self.poses.moving(now, &links)),
-            Message::Speed(m_per_s) => return posed(self.poses.speed(now, m_per_s)),
-            Message::TfStatic(links) => self.poses.fixed(&links)?,
-            Message::Arm(armed) => return Ok(vec![Event::Arm(armed)]),
-            Message::Report(report) => return Ok(vec![Event::Report(report)]),
-            Message::Gnss(fix) => {
-                return Ok(Vec::from_iter(
-                    fix.value.map(|position| Event::Fix(fix.stamp, position)),
-                ));
+            Message::Odometry(odometry) => {
+                events.extend(self.poses.odometry(now, &odometry)?.map(Event::Odometry))
             }
-            Message::Plan(run_id) => return Ok(self.follow_run(run_id)),
+            Message::Tf(links) => {
+                // A fault elsewhere in the tree must not cost the pose.
+                let hung = self.poses.riding(&links);
+                events.extend(self.poses.moving(now, &links)?.map(Event::Odometry));
+                hung?
+            }
+            Message::Speed(m_per_s) => {
+                events.extend(self.poses.speed(now, m_per_s)?.map(Event::Odometry))
+            }
+            Message::TfStatic(links) => self.poses.fixed(&links)?,
+            Message::Arm(armed) => events.push(Event::Arm(armed)),
+            Message::Report(report) => events.push(Event::Report(report)),
+            Message::Gnss(fix) => {
+                events.extend(fix.value.map(|position| Event::Fix(fix.stamp, position)))
+            }
+            Message::Plan(run_id) => events.extend(self.follow_run(run_id)),
         }
         // Images that are ahead of the first camera info wait for it.
-        while (self.lenses.is_known() || self.has_own_partner)
+        while may_complete_frame
+            && (self.lenses.is_known() || self.has_own_partner)
             && let Some((color, partner)) = self.pairing.take()
         {
             let frame = self.frame(color, partner)?;
             events.extend(self.poses.take_mount()?.map(Event::Mount));
             events.push(Event::Frame(frame));
         }
-        Ok(events)
+        Ok(())
     }
 
     /// The name that odometry gives to the frame that heads are tracked in.
@@ -124,6 +150,11 @@ impl Inlet {
     /// Of the last frame.
     pub fn camera_frame(&self) -> &str {
         self.poses.camera_frame.as_deref().unwrap_or_default()
+    }
+
+    /// Colour and depth images whose partner never came.
+    pub fn unpaired_images(&self) -> u64 {
+        self.pairing.orphans
     }
 
     /// Of the last colour image.

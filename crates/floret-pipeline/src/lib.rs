@@ -38,4 +38,5 @@ pub use perception::{Perceived, Perception, Times};
 pub use retuning::Retuning;
 pub use run::{FaultSpan, Moment, Outcome, Run, Speed, Timing};
 pub use saved::DetectionsLine;
+pub use search::search;
 pub use topics::{Role, Source};

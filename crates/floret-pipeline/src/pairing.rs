@@ -12,19 +12,21 @@ const MOST_WAITING: usize = 15;
 pub struct Pairing<C, D> {
     colors: VecDeque<Stamped<C>>,
     depths: VecDeque<Stamped<D>>,
+    /// Images of either kind that were dropped for want of a partner.
+    pub orphans: u64,
 }
 
 impl<C, D> Pairing<C, D> {
     pub fn new() -> Self {
-        Self { colors: VecDeque::new(), depths: VecDeque::new() }
+        Self { colors: VecDeque::new(), depths: VecDeque::new(), orphans: 0 }
     }
 
     pub fn add_color(&mut self, color: Stamped<C>) {
-        wait(&mut self.colors, color);
+        self.orphans += wait(&mut self.colors, color);
     }
 
     pub fn add_depth(&mut self, depth: Stamped<D>) {
-        wait(&mut self.depths, depth);
+        self.orphans += wait(&mut self.depths, depth);
     }
 
     /// The oldest pair. Images that came before it have lost their partners, and are dropped.
@@ -35,15 +37,15 @@ impl<C, D> Pairing<C, D> {
             let (nearest, apart_s) = apart_s.enumerate().min_by(|a, b| a.1.total_cmp(&b.1))?;
             (apart_s <= TOLERANCE_S).then_some((index, nearest))
         })?;
+        self.orphans += (color + depth) as u64;
         self.colors.drain(..=color).next_back().zip(self.depths.drain(..=depth).next_back())
     }
 }
 
-fn wait<T>(queue: &mut VecDeque<T>, image: T) {
-    if queue.len() == MOST_WAITING {
-        queue.pop_front();
-    }
+/// Gives how many had to make room for it.
+fn wait<T>(queue: &mut VecDeque<T>, image: T) -> u64 {
     queue.push_back(image);
+    queue.drain(..queue.len().saturating_sub(MOST_WAITING)).count() as u64
 }
 
 #[cfg(test)]
@@ -64,13 +66,25 @@ mod tests {
         [1, 2, 4, 5].into_iter().for_each(|frame| pairing.add_depth(image(frame, 9)));
         let pairs: Vec<_> =
             std::iter::from_fn(|| pairing.take()).map(|(c, d)| (c.value, d.value)).collect();
-        assert_eq!(pairs, [(1, 1), (4, 4)]);
+        assert_eq!((pairs, pairing.orphans), (vec![(1, 1), (4, 4)], 3));
+    }
+
+    #[test]
+    fn depth_that_runs_a_frame_behind_waits_for_nothing_but_its_own_colour() {
+        let mut pairing = Pairing::new();
+        pairing.add_color(image(0, 0));
+        for frame in 0..100 {
+            pairing.add_color(image(frame + 1, 0));
+            pairing.add_depth(image(frame, 0));
+            assert_eq!(pairing.take().map(|(c, d)| (c.value, d.value)), Some((frame, frame)));
+        }
+        assert_eq!(pairing.orphans, 0);
     }
 
     #[test]
     fn colour_without_depth_does_not_pile_up() {
         let mut pairing = Pairing::<i64, i64>::new();
         (0..1000).for_each(|frame| pairing.add_color(image(frame, 0)));
-        assert_eq!(pairing.colors.len(), MOST_WAITING);
+        assert_eq!((pairing.colors.len(), pairing.orphans), (MOST_WAITING, 985));
     }
 }

@@ -29,8 +29,11 @@ pub struct Poses {
     /// The last that TF gave.
     mount: Option<Isometry3<f64>>,
     in_use: Option<(Source, Timestamp)>,
-    /// The last speed's time and value, and the distance so far.
-    driven: Option<(Timestamp, f64, f64)>,
+    /// The last that came, in metres a second, and when.
+    speed: Option<(Timestamp, f64)>,
+    /// What the speeds add up to.
+    driven_m: f64,
+    has_named_gap: bool,
 }
 
 impl Poses {
@@ -43,7 +46,9 @@ impl Poses {
             ground_frame,
             mount: None,
             in_use: None,
-            driven: None,
+            speed: None,
+            driven_m: 0.0,
+            has_named_gap: false,
         }
     }
 
@@ -85,6 +90,12 @@ impl Poses {
         Ok(added.into_iter().collect::<Result<_, _>>()?)
     }
 
+    /// The moving links that do not hang from the ground are parts of the machine.
+    pub fn riding(&mut self, links: &[Stamped<Link>]) -> Result<()> {
+        let riding = links.iter().filter(|link| !self.is_from_ground(link));
+        self.fixed(&riding.cloned().collect::<Vec<_>>())
+    }
+
     /// A moving link gives a pose if it hangs from the ground frame and the machine hangs from it.
     pub fn moving(
         &mut self,
@@ -92,11 +103,9 @@ impl Poses {
         links: &[Stamped<Link>],
     ) -> Result<Option<OdometrySample>> {
         let ground = self.params.frames.ground.clone();
-        let (from_ground, others): (Vec<_>, Vec<_>) =
-            links.iter().cloned().partition(|link| plain(&link.frame_id) == plain(&ground));
-        self.fixed(&others)?;
+        let mut from_ground = links.iter().filter(|link| self.is_from_ground(link));
         let Some((link, mounting)) =
-            from_ground.iter().find_map(|link| Some((link, self.mounting(&link.value.child)?)))
+            from_ground.find_map(|link| Some((link, self.mounting(&link.value.child)?)))
         else {
             return Ok(None);
         };
@@ -110,17 +119,16 @@ impl Poses {
         let speed_m_per_s = Some(speed_m_per_s)
             .filter(|speed| speed.abs() < 50.0)
             .context("the speed must be in metres a second")?;
-        let distance_m = self.driven.map_or(0.0, |(then, before, m)| {
-            m + speed_m_per_s.midpoint(before) * now.seconds_since(then).max(0.0)
-        });
-        self.driven = Some((now, speed_m_per_s, distance_m));
+        if let Some((then, before)) = self.speed.replace((now, speed_m_per_s)) {
+            self.driven_m += speed_m_per_s.midpoint(before) * now.seconds_since(then).max(0.0);
+        }
         let ground = self.params.frames.ground.clone();
         Ok(self.offer(
             Source::Speed,
             now,
             &ground,
             now,
-            Isometry3::translation(distance_m, 0.0, 0.0),
+            Isometry3::translation(self.driven_m, 0.0, 0.0),
         ))
     }
 
@@ -134,10 +142,14 @@ impl Poses {
         let (machine, Some(camera)) = (&self.params.frames.machine, &self.camera_frame) else {
             return Ok(None);
         };
-        let Some(pose) = self.between(machine, camera).filter(|pose| Some(*pose) != self.mount)
-        else {
-            return Ok(None);
-        };
+        let pose = self.between(machine, camera);
+        if pose.is_none() && self.params.mount.height_m.is_none() && !self.has_named_gap {
+            self.has_named_gap = true;
+            tracing::warn!(
+                "mount.height_m is not set, and so far TF does not join {camera:?} to {machine:?}"
+            );
+        }
+        let Some(pose) = pose.filter(|pose| Some(*pose) != self.mount) else { return Ok(None) };
         if self.params.mount.height_m.is_some() {
             let apart_m = (pose.translation.vector
                 - self.params.mount.machine_from_camera().isometry().translation.vector)
@@ -161,6 +173,10 @@ impl Poses {
         }
         let set = self.params.changes_from(&Params::default());
         Ok(Some(Params { mount, ..Params::default() }.with(set)?.mount))
+    }
+
+    fn is_from_ground(&self, link: &Stamped<Link>) -> bool {
+        plain(&link.frame_id) == plain(&self.params.frames.ground)
     }
 
     /// `child_from_machine`, through TF or through the camera's mount. It is never assumed.

@@ -72,8 +72,7 @@ impl Retuning {
         let mut changes = self.changes.clone();
         // The core may have its mount from TF, which the inlet gives again if it still holds.
         if changes.iter().any(|(name, _)| is_of_mount(name)) {
-            let mount = self.params.values().filter(|(name, _)| is_of_mount(name));
-            changes.extend(mount.map(|(name, value)| (name.into(), value)));
+            changes.extend(self.params.as_changes().filter(|(name, _)| is_of_mount(name)));
         }
         Input::Retune(changes, self.mass.clone())
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use floret_core::engine::{Core, Input};
-use floret_core::health::{Arrival, Fault, FaultKind};
+use floret_core::health::{Fault, FaultKind};
 use floret_core::image::Frame;
 use floret_core::mass::MassModel;
 use floret_core::params::Params;
@@ -37,8 +37,8 @@ pub struct Run {
     /// Takes the recorder's clock to the sensors'. It is found at the first frame of each timeline.
     clock_shift_s: Option<f64>,
     rows: u64,
-    /// Summed over the frames: the speed, and the advice.
-    speeds_m_per_s: [f64; 2],
+    /// Summed over the frames.
+    speeds: Speed,
     plan: HarvestPlan,
     faults: Vec<(Fault, Timestamp)>,
     identified: Vec<(View, u64)>,
@@ -72,7 +72,7 @@ pub struct FaultSpan {
 }
 
 /// Means over the frames.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Speed {
     pub driven_m_per_s: f64,
     pub advised_m_per_s: f64,
@@ -123,7 +123,7 @@ impl Run {
             started: None,
             clock_shift_s: None,
             rows: 1,
-            speeds_m_per_s: [0.0; 2],
+            speeds: Speed::default(),
             faults: Vec::new(),
             identified: Vec::new(),
             frames: 0,
@@ -164,28 +164,22 @@ impl Run {
         let now = now.plus_seconds(self.clock_shift_s.unwrap_or(0.0));
         // A silence shows only at its end, just before the event that breaks it.
         self.advance(now, Input::Tick);
-        let input = match event {
+        event.input().into_iter().for_each(|input| self.advance(now, input));
+        match event {
             Event::Frame(frame) => return self.perceive(now, frame).map(Some),
-            Event::Color => Input::Arrived(Arrival::Color),
-            Event::Odometry(sample) => Input::Odometry(sample),
-            Event::Mount(mount) => Input::Mount(mount),
-            Event::Report(report) => Input::Report(report),
-            Event::Fix(..) => return Ok(None),
-            Event::Arm(false) => Input::Disarm,
-            Event::Arm(true) if self.plan.run_id.is_some() => return Ok(None),
-            Event::Arm(true) => {
+            Event::Arm(false) => self.advance(now, Input::Disarm),
+            Event::Arm(true) if self.plan.run_id.is_none() => {
                 self.rows += 1;
-                Input::Arm(self.rows)
+                self.advance(now, Input::Arm(self.rows));
             }
-        };
-        self.advance(now, input);
+            _ => {}
+        }
         Ok(None)
     }
 
     fn perceive(&mut self, now: Timestamp, frame: Frame) -> Result<Perceived> {
         let since_s = now.seconds_since(*self.started.get_or_insert(now));
         self.formats.add(since_s, frame.color().size_px());
-        self.advance(now, Input::Arrived(Arrival::Pair));
         let mut perceived = self
             .perception
             .as_mut()
@@ -221,8 +215,8 @@ impl Run {
         let HarvestPlan { speed_m_per_s, advised_speed_m_per_s: advised_m_per_s, status, .. } =
             self.plan;
         self.frames += 1;
-        self.speeds_m_per_s[0] += speed_m_per_s;
-        self.speeds_m_per_s[1] += advised_m_per_s;
+        self.speeds.driven_m_per_s += speed_m_per_s;
+        self.speeds.advised_m_per_s += advised_m_per_s;
         let (time_s, age_ms) =
             (now.seconds_since(self.started.unwrap_or(now)), status.frame_age_s * 1e3);
         self.moment = Some(Moment {
@@ -275,7 +269,8 @@ impl Run {
             });
         let mean_ms = |total: Duration| total.as_secs_f64() * 1e3 / self.frames.max(1) as f64;
         let [driven_m_per_s, advised_m_per_s] =
-            self.speeds_m_per_s.map(|sum| sum / self.frames.max(1) as f64);
+            [self.speeds.driven_m_per_s, self.speeds.advised_m_per_s]
+                .map(|sum| sum / self.frames.max(1) as f64);
         let (formats, gaps) = self.formats.finish();
         Ok(Outcome {
             frames: self.frames,

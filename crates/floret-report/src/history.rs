@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use floret_core::observation::Observation;
+use floret_core::statistics::rounded;
 use floret_core::time::Timestamp;
 use floret_core::tracking::View;
 
-use crate::rows::rounded;
 use crate::tracks::REMEMBERED_FRAMES;
 
 /// A machine that stands still would gather views for ever, so every other one is then dropped.

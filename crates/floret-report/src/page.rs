@@ -3,12 +3,15 @@
 //! Each head's details are an inert element, which the page reads only when it shows that head. They
 //! wait on disk until the end, so a long run takes no more memory than a short one.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::Path;
 
 use anyhow::Result;
 use base64::prelude::*;
+use floret_core::engine::Core;
+use floret_core::grading::Decision;
 use floret_core::params::Params;
 use minijinja::value::Serde;
 use minijinja::{Environment, context};
@@ -22,11 +25,25 @@ const MOST_LISTED_FAULTS: usize = 200;
 
 pub struct Page {
     details: BufWriter<File>,
+    /// For each head that was in hand when parameters changed: its decision, and those behind it.
+    grounds: HashMap<u64, (Decision, Params)>,
 }
 
 impl Page {
     pub fn new(scratch: &Path) -> Result<Self> {
-        Ok(Self { details: BufWriter::new(tempfile::tempfile_in(scratch)?) })
+        Ok(Self {
+            details: BufWriter::new(tempfile::tempfile_in(scratch)?),
+            grounds: HashMap::new(),
+        })
+    }
+
+    /// Call it before the core's parameters change.
+    pub fn keep_grounds(&mut self, core: &Core) {
+        for head in core.heads() {
+            if self.grounds.get(&head.id).is_none_or(|(decision, _)| *decision != head.decision) {
+                self.grounds.insert(head.id, (head.decision, core.params().clone()));
+            }
+        }
     }
 
     pub fn add(
@@ -36,6 +53,8 @@ impl Page {
         history_mm: Vec<[f64; 2]>,
         jpeg: Option<Vec<u8>>,
     ) -> Result<()> {
+        let earlier = self.grounds.remove(&row.id).filter(|(then, _)| *then == row.decision);
+        let params = earlier.as_ref().map_or(params, |(_, params)| params);
         let details = json!({
             "verdict": row.verdict(),
             "reason": reasons::explain(row, params),
@@ -56,9 +75,6 @@ impl Page {
         rows: &[HeadRow],
         timeline: &Timeline,
     ) -> Result<()> {
-        let mut templates = Environment::new();
-        // The name's ending turns on HTML escaping.
-        templates.add_template("report.html", include_str!("report.html"))?;
         let remedies: Vec<_> = summary
             .faults
             .iter()
@@ -66,12 +82,14 @@ impl Page {
             .map(|fault| fault.kind.remedy())
             .collect();
         let mut file = BufWriter::new(File::create(path)?);
-        file.write_all(
-            templates
-                .get_template("report.html")?
-                .render(context! { summary => Serde(summary), remedies })?
-                .as_bytes(),
+        let values = context! { summary => Serde(summary), remedies };
+        // The name's ending turns on HTML escaping.
+        let top = Environment::new().render_named_str(
+            "report.html",
+            include_str!("report.html"),
+            values,
         )?;
+        file.write_all(top.as_bytes())?;
 
         let heads: Vec<_> = rows
             .iter()

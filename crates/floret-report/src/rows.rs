@@ -6,6 +6,7 @@ use anyhow::Result;
 use floret_core::grading::Decision;
 use floret_core::plan::Head;
 use floret_core::sizing::Size;
+use floret_core::statistics::rounded;
 use floret_core::time::Timestamp;
 use serde::Serialize;
 
@@ -123,19 +124,16 @@ pub fn write_table(path: &Path, columns: &[&str], rows: &[impl Serialize]) -> Re
         let fields = serde_json::to_value(row)?;
         file.write_record(columns.iter().map(|column| match &fields[column] {
             serde_json::Value::Null => String::new(),
-            // A spreadsheet would run such a name as a formula.
-            serde_json::Value::String(text)
-                if text.trim_start().starts_with(['=', '+', '-', '@']) =>
-            {
-                format!("'{text}")
-            }
-            serde_json::Value::String(text) => text.clone(),
+            serde_json::Value::String(text) => as_text(text),
             number => number.to_string(),
         }))?;
     }
     Ok(file.flush()?)
 }
 
-pub fn rounded(value: f64, decimals: i32) -> f64 {
-    (value * 10_f64.powi(decimals)).round() / 10_f64.powi(decimals)
+/// Text that a spreadsheet will not run as a formula.
+pub fn as_text(cell: &str) -> String {
+    let is_live =
+        cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
+    if is_live { format!("'{cell}") } else { cell.into() }
 }

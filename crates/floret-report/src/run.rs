@@ -12,7 +12,7 @@ use floret_core::params::Params;
 use floret_core::plan::{HarvestPlan, Head};
 use floret_core::time::Timestamp;
 use floret_core::tracking::View;
-use floret_pipeline::incident::Incident;
+use floret_pipeline::incident::{Entry, Incident};
 use floret_pipeline::{DetectionsLine, Event, Perceived, Perception, Run, settings};
 
 use crate::film::Film;
@@ -20,10 +20,12 @@ use crate::history::Histories;
 use crate::page::Page;
 use crate::timeline::Timeline;
 use crate::trail::Trail;
-use crate::{Gallery, HeadRow, Staging, Summary, TracksFile, gallery, is_same, rows, write_table};
+use crate::{
+    Gallery, HeadRow, Staging, StoredSummary, Summary, TracksFile, gallery, is_same, rows, summary,
+    write_table,
+};
 
 const MOST_PICTURES: u64 = 999;
-const SUMMARY: &str = "summary.json";
 const DETECTIONS: &str = "detections.jsonl";
 const TRACKS: &str = "tracks.txt";
 const VIDEO: &str = "annotated.mp4";
@@ -53,6 +55,13 @@ impl Extras {
         );
         Ok(())
     }
+}
+
+/// How many plans the node published in an incident, and how many of them a replay gave too.
+#[derive(Clone, Copy, Default)]
+pub struct Repeats {
+    pub published: usize,
+    pub repeated: usize,
 }
 
 /// Nothing appears in the folder until `finish`.
@@ -107,18 +116,38 @@ impl ReportedRun {
         Ok(reported)
     }
 
-    /// To be given the incident's inputs with `apply`.
-    pub fn of_incident(out: &Path, params: &Params, incident: &Incident) -> Result<Self> {
-        let is_retuned = params.mass != incident.params()?.mass;
-        let mass = if is_retuned {
+    /// Plays the whole incident, with `params` in place of those that the node had.
+    pub fn of_incident(
+        out: &Path,
+        params: &Params,
+        mut incident: Incident,
+    ) -> Result<(Self, Repeats)> {
+        let tried = params.changes_from(&incident.params()?);
+        let is_tried = |name: &str| tried.iter().any(|(own, _)| own == name);
+        let mass = if is_tried("mass.model") {
             settings::mass_model(params)?
         } else {
             incident.opening.mass_model.clone()
         };
         let run = Run::resume(incident.core(params, mass), incident.opening.model.clone());
         let mut reported = Self::of(run, out)?;
-        reported.heads.crops.clone_from(&incident.crops);
-        Ok(reported)
+        reported.heads.crops = std::mem::take(&mut incident.crops);
+        let mut repeats = Repeats::default();
+        incident.play(|entry| match entry {
+            // What is being tried holds throughout, whatever the node was told meanwhile.
+            Entry::Input(now, Input::Retune(mut changes, mass)) => {
+                changes.retain(|(name, _)| !is_tried(name));
+                reported
+                    .apply(now, Input::Retune(changes, mass.filter(|_| !is_tried("mass.model"))))
+            }
+            Entry::Input(now, input) => reported.apply(now, input),
+            Entry::Plan(message) => {
+                repeats.published += 1;
+                repeats.repeated += usize::from(floret_msgs::is_plan(&message, reported.plan()));
+                Ok(())
+            }
+        })?;
+        Ok((reported, repeats))
     }
 
     fn of(run: Run, out: &Path) -> Result<Self> {
@@ -172,9 +201,11 @@ impl ReportedRun {
         self.gather()
     }
 
-    pub fn apply(&mut self, now: Timestamp, input: Input) -> Result<()> {
-        if let Input::Observation(observation) = &input {
-            self.heads.note(observation);
+    fn apply(&mut self, now: Timestamp, input: Input) -> Result<()> {
+        match &input {
+            Input::Observation(observation) => self.heads.note(observation),
+            Input::Retune(..) => self.heads.page.keep_grounds(self.run.core()),
+            _ => {}
         }
         self.run.apply(now, input);
         self.gather()
@@ -249,11 +280,13 @@ impl ReportedRun {
         if self.keeps_detections {
             fs::remove_file(staging.path(DETECTIONS))?;
         }
-        fs::write(staging.path(SUMMARY), serde_json::to_string_pretty(&summary)? + "\n")?;
+        fs::write(staging.path(summary::FILE), serde_json::to_string_pretty(&summary)? + "\n")?;
         page.write(&staging.path("report.html"), &summary, &rows, &self.timeline)?;
         // What an earlier run wrote, and this one does not, would pass for this one's.
         let pictures = (1..=MOST_PICTURES).filter(|_| gallery.with_pictures).map(picture_name);
-        let earlier = files_listed_in(&self.out.join(SUMMARY));
+        let earlier = StoredSummary::beside(&self.out.join(summary::FILE))
+            .map(|it| it.files())
+            .unwrap_or_default();
         let stale = optional
             .into_iter()
             .filter(|name| earlier.contains(name) && !summary.files.contains(name));
@@ -283,14 +316,6 @@ impl Heads {
         self.rows.push(row);
         Ok(())
     }
-}
-
-fn files_listed_in(summary: &Path) -> Vec<String> {
-    let summary: Option<serde_json::Value> =
-        fs::read(summary).ok().and_then(|text| serde_json::from_slice(&text).ok());
-    summary
-        .and_then(|summary| serde_json::from_value(summary["files"].clone()).ok())
-        .unwrap_or_default()
 }
 
 fn picture_name(id: u64) -> String {

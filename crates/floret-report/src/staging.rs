@@ -19,7 +19,16 @@ pub struct Staging {
 }
 
 impl Staging {
-    pub const FOLDER: &str = ".floret-unfinished";
+    const FOLDER: &str = ".floret-unfinished";
+
+    /// Whether that folder is new, or has nothing but what a killed run left.
+    pub fn is_vacant(out: &Path) -> bool {
+        out.read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .all(|entry| entry.file_name() == Self::FOLDER)
+    }
 
     pub fn new(out: &Path) -> Result<Self> {
         let unwritable = || format!("cannot write to {}; choose another --out", out.display());
@@ -46,7 +55,7 @@ impl Staging {
     }
 
     /// Removes an earlier result's file, if there is one.
-    pub fn withdraw(&self, name: &str) -> Result<()> {
+    fn withdraw(&self, name: &str) -> Result<()> {
         let earlier = self.out.join(name);
         Ok(if earlier.is_file() { fs::remove_file(earlier) } else { Ok(()) }?)
     }

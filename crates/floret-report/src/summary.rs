@@ -1,18 +1,24 @@
 //! `summary.json`.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result, ensure};
 use floret_core::grading::Decision;
 use floret_core::mass::MassModel;
 use floret_core::params::{Params, Value};
 use floret_core::plan::Status;
-use floret_pipeline::{FaultSpan, Format, Gaps, ModelInfo, Outcome, Speed, Timing};
-use serde::Serialize;
+use floret_core::statistics::rounded;
+use floret_pipeline::{FaultSpan, Format, Gaps, ModelInfo, Outcome, Speed, Timing, settings};
+use serde::{Deserialize, Serialize};
 
-use crate::rows::{HeadRow, rounded};
+use crate::rows::HeadRow;
 
 /// Of all the files in a results folder.
 const FORMAT_VERSION: u32 = 1;
+pub(crate) const FILE: &str = "summary.json";
+/// Two million heads, or four ten-hour shifts of tracks.
+pub const MOST_RESULT_BYTES: u64 = 256 << 20;
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -48,6 +54,44 @@ pub struct Summary {
 struct Total {
     heads: usize,
     mass_g: f64,
+}
+
+/// The summary of an earlier run, read back.
+pub struct StoredSummary {
+    path: PathBuf,
+    tree: Result<serde_json::Value>,
+}
+
+impl StoredSummary {
+    /// The one that belongs to that file of results. It fails only if a later release wrote them,
+    /// since another program's results have none.
+    pub fn beside(file: &Path) -> Result<Self> {
+        let path = file.with_file_name(FILE);
+        let tree: Result<serde_json::Value> = settings::read_text_up_to(&path, MOST_RESULT_BYTES)
+            .and_then(|text| Ok(serde_json::from_str(&text)?));
+        let version = tree.iter().find_map(|tree| tree["format_version"].as_u64()).unwrap_or(0);
+        ensure!(
+            version <= FORMAT_VERSION.into(),
+            "{} has format_version {version}, which this release does not know; use a newer Floret",
+            path.display()
+        );
+        Ok(Self { path, tree })
+    }
+
+    /// Those that the run used.
+    pub fn params(self) -> Result<Params> {
+        let read = || {
+            let values = BTreeMap::<String, Value>::deserialize(&self.tree?["parameters"])?;
+            anyhow::Ok(Params::default().with(values)?)
+        };
+        read().with_context(|| {
+            format!("the run's parameters are needed from {}", self.path.display())
+        })
+    }
+
+    pub(crate) fn files(&self) -> Vec<String> {
+        self.tree.iter().find_map(|tree| Vec::deserialize(&tree["files"]).ok()).unwrap_or_default()
+    }
 }
 
 impl Summary {

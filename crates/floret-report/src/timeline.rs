@@ -1,8 +1,7 @@
 //! Speed, sharpness and timing along a run, in a fixed amount of memory.
 
+use floret_core::statistics::rounded;
 use floret_pipeline::Moment;
-
-use crate::rows::rounded;
 
 /// About as many as a chart is wide. With this many, neighbours are joined.
 const MOST_BINS: usize = 1024;

@@ -13,13 +13,13 @@ use floret_core::frames::Point;
 use floret_core::grading::Decision;
 use floret_core::params::{Gnss, Params};
 use floret_core::plan::Head;
+use floret_core::statistics::rounded;
 use floret_core::time::Timestamp;
 use floret_msgs::Position;
 use nalgebra::Complex;
 use serde_json::json;
 
 use crate::HeadRow;
-use crate::rows::rounded;
 
 /// A fix is kept once the antenna has moved this far.
 const SPACING_M: f64 = 0.1;

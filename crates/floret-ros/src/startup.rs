@@ -36,6 +36,7 @@ pub fn start(name: &str, own: &[&str]) -> Result<(r2r::Node, Settings)> {
     let ros = r2r::Node::create(context()?, name, "")?;
     let node = ros.fully_qualified_name()?;
     if name == settings::NODE_NAME {
+        // Only for its refusal of a file that is for no such node.
         parameter_file::changes(&files, &node)?;
     }
     let mut changes =

@@ -9,6 +9,7 @@ use floret_core::image::{
     ColorEncoding, ColorImage, Depth, DepthImage, Frame, ImageError, Unaligned,
 };
 use floret_core::motion::OdometrySample;
+use floret_core::statistics::rounded;
 use floret_core::time::Timestamp;
 use nalgebra::{Isometry3, Point3, Vector3};
 use rayon::prelude::*;
@@ -134,17 +135,16 @@ impl Simulation {
     pub fn heads(&self) -> Vec<TrueHead> {
         let heads = self.row.heads.iter().enumerate().map(|(id, head)| {
             let crown = self.drive.in_odom(head.crown_m.cast());
-            let rounded = |value: f64, per_unit: f64| (value * per_unit).round() / per_unit;
-            let mm = |m: f32| rounded(f64::from(m) * 1000.0, 100.0);
+            let mm = |m: f32| rounded(f64::from(m) * 1000.0, 2);
             TrueHead {
                 id,
-                x_m: rounded(crown.x, 1e4),
-                y_m: rounded(crown.y, 1e4),
-                z_m: rounded(crown.z, 1e4),
+                x_m: rounded(crown.x, 4),
+                y_m: rounded(crown.y, 4),
+                z_m: rounded(crown.z, 4),
                 diameter_mm: mm(head.diameter_m()),
                 longest_mm: mm(head.longest_m),
                 shortest_mm: mm(head.shortest_m),
-                hidden_fraction: rounded(f64::from(head.hidden_fraction()), 1e3),
+                hidden_fraction: rounded(f64::from(head.hidden_fraction()), 3),
             }
         });
         heads.collect()

@@ -16,7 +16,7 @@ use floret_pipeline::{Event, settings};
 use floret_report::{Staging, is_same};
 use floret_vision::chessboard::Board;
 
-use crate::options::{Settings, for_each_input, progress};
+use crate::options::{Settings, for_each_input, number_in, progress};
 
 /// Finding a board is slow, and neighbouring frames show nothing new. So about this many are looked at.
 const MOST_FRAMES: u64 = 120;
@@ -58,7 +58,7 @@ pub struct WithBoard {
     #[arg(long, value_name = "ACROSSxDOWN", value_parser = parse_corners)]
     corners: [u16; 2],
     /// The side of one square, as printed
-    #[arg(long, value_name = "MM", value_parser = parse_square)]
+    #[arg(long, value_name = "MM", value_parser = number_in(2.0..=500.0))]
     square_mm: f64,
 }
 
@@ -68,13 +68,6 @@ fn parse_corners(text: &str) -> Result<[u16; 2]> {
         .split_once(['x', 'X', '×', ','])
         .and_then(|(across, down)| Some([count(across)?, count(down)?]));
     pair.context("expected two counts from 3 to 60, such as 9x6")
-}
-
-fn parse_square(text: &str) -> Result<f64> {
-    text.parse()
-        .ok()
-        .filter(|mm| (2.0..=500.0).contains(mm))
-        .context("expected millimetres, from 2 to 500")
 }
 
 impl WithBoard {

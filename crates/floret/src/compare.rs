@@ -1,15 +1,12 @@
 //! `floret compare`.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use floret_eval::comparison::{Listed, Pair, compare};
-use floret_eval::table::Table;
-use floret_pipeline::settings;
 
-/// Two million heads.
-const MOST_BYTES: u64 = 256 << 20;
+use crate::results::{file_in, read_table};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -26,7 +23,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
-    let (first, second) = (read(&arguments.first)?, read(&arguments.second)?);
+    let read = |path| read_table(&file_in(path, "heads.csv"), |table| Ok(Listed::all(table)?));
+    let (first, second) = (read(arguments.first)?, read(arguments.second)?);
     let pairs = compare(&first, &second);
     let shown: Vec<&Pair> =
         pairs.iter().filter(|pair| arguments.all || pair.has_changed()).collect();
@@ -70,11 +68,4 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
         growths_mm.iter().sum::<f64>() / growths_mm.len().max(1) as f64 + 0.0
     )?;
     Ok(())
-}
-
-fn read(path: &Path) -> Result<Vec<Listed>> {
-    let file = if path.is_dir() { path.join("heads.csv") } else { path.into() };
-    let read =
-        || anyhow::Ok(Listed::all(&Table::parse(&settings::read_text_up_to(&file, MOST_BYTES)?)?)?);
-    read().with_context(|| file.display().to_string())
 }

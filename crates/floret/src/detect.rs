@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use floret_core::params::Params;
 use floret_detect::Detector;
 use floret_pipeline::cameras::pictures_in;
+use floret_pipeline::search;
 
 use crate::options::{ParamOptions, read_picture};
 
@@ -40,10 +41,7 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
             unreadable += 1;
             continue;
         };
-        let mut detections = match params.mount.is_sideways() {
-            true => detector.detect_transposed(&image.transposed())?,
-            false => detector.detect(&image)?,
-        };
+        let mut detections = search(&mut detector, &image, params.mount.is_sideways())?.detections;
         exclusion.apply(&mut detections, image.size_px());
         if arguments.json {
             detections

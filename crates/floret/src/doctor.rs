@@ -9,7 +9,7 @@ use floret_calibrate::doctor;
 use floret_core::params::{CameraSource, Params};
 use floret_pipeline::checks::{Check, Findings, Verdict};
 
-use crate::options::ParamOptions;
+use crate::options::{ParamOptions, number_in};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -17,17 +17,13 @@ pub struct Arguments {
     #[arg(long)]
     live: bool,
     /// The speed to advise for [default: cutter.max_speed_m_per_s]
-    #[arg(long, value_name = "KM/H", value_parser = parse_speed)]
+    #[arg(long, value_name = "KM/H", value_parser = number_in(0.1..=15.0))]
     speed_kmh: Option<f64>,
     /// Print a line of JSON for each check
     #[arg(long)]
     json: bool,
     #[command(flatten)]
     params: ParamOptions,
-}
-
-fn parse_speed(text: &str) -> Result<f64> {
-    text.parse().ok().filter(|kmh| (0.1..=15.0).contains(kmh)).context("give km/h, from 0.1 to 15")
 }
 
 pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {

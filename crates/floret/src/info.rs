@@ -53,7 +53,7 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
             return Ok(writeln!(out, "{line}")?);
         }
         let (files, duration_s) =
-            (floret_dataset::counted(bag.files().count(), "file"), contents.duration_s());
+            (floret_report::counted(bag.files().count(), "file"), contents.duration_s());
         let kind = if is_incident { "an incident of " } else { "" };
         writeln!(
             out,

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use floret_log::{Selection, Timestamp, parse_time};
+use floret_log::{MOST_PICTURED_HEADS, Selection, Timestamp, parse_time};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -28,5 +28,10 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
     let Arguments { file, out: folder, from, until, row } = arguments;
     let file = file.unwrap_or_else(floret_log::default_file);
     let heads = floret_log::export(&file, Selection { from, until, row }, &folder)?;
-    Ok(writeln!(out, "{heads} heads: {}", folder.join("harvest.html").display())?)
+    let mut written = "harvest.html";
+    if heads > MOST_PICTURED_HEADS {
+        tracing::warn!("for a page with pictures, choose at most {MOST_PICTURED_HEADS} heads");
+        written = "harvest.csv";
+    }
+    Ok(writeln!(out, "{heads} heads: {}", folder.join(written).display())?)
 }

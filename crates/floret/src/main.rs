@@ -17,6 +17,7 @@ mod measure;
 mod options;
 mod params;
 mod replay;
+mod results;
 mod simulate;
 mod sweep;
 

@@ -9,7 +9,7 @@ use floret_calibrate::mass::{self, Candidate};
 use floret_eval::table::MASS_G;
 use floret_report::{Series, Staging, plot};
 
-use crate::options::read_table;
+use crate::results::read_sheet;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -24,7 +24,7 @@ pub enum Command {
 }
 
 pub fn run(Command::Fit { table, out: folder }: Command, out: &mut impl Write) -> Result<()> {
-    let cells: Vec<_> = read_table(&table, |table| {
+    let cells: Vec<_> = read_sheet(&table, |table| {
         Ok(table.diameters_mm()?.into_iter().zip(table.column(&MASS_G)?).collect())
     })?;
     let rows: Vec<[f64; 2]> =

@@ -1,14 +1,15 @@
 //! What several commands share.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use floret_core::params::{Params, Value};
-pub use floret_dataset::{progress, read_picture};
-use floret_eval::table::Table;
+pub use floret_dataset::read_picture;
 use floret_pipeline::parameter_file::{self, ParameterFile};
 use floret_pipeline::settings::{self, Change};
+pub use floret_report::progress;
 
 /// Marks an error as the caller's, for exit code 2.
 #[derive(Debug)]
@@ -109,8 +110,10 @@ pub fn is_broken_pipe(error: &anyhow::Error) -> bool {
         .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
 }
 
-/// Errors from `extract` name the file too.
-pub fn read_table<T>(path: &Path, extract: impl Fn(&Table) -> Result<T>) -> Result<T> {
-    let read = || extract(&Table::parse(&settings::read_text(path)?)?);
-    read().with_context(|| path.display().to_string())
+/// For clap.
+pub fn number_in(range: RangeInclusive<f64>) -> impl Fn(&str) -> Result<f64> + Clone {
+    move |text| {
+        let number = text.parse().ok().filter(|number| range.contains(number));
+        number.with_context(|| format!("give a number from {} to {}", range.start(), range.end()))
+    }
 }

@@ -40,7 +40,7 @@ pub fn run(command: Command, out: &mut impl Write) -> Result<()> {
         Command::Show { all, settings } => {
             let params = settings.over(Params::default(), None)?;
             let shown: Vec<Change> = match all {
-                true => params.values().map(|(name, value)| (name.into(), value)).collect(),
+                true => params.as_changes().collect(),
                 false => params.changes_from(&Params::default()),
             };
             Ok(write!(out, "{}", settings::file_setting(&shown))?)

@@ -5,14 +5,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use floret_core::engine::Input;
 use floret_core::params::{Params, Stage};
 use floret_core::plan::Status;
-use floret_pipeline::incident::{Entry, Incident};
+use floret_pipeline::incident::Incident;
 use floret_pipeline::recording::{Recording, Window};
 use floret_pipeline::settings::Change;
 use floret_pipeline::{Event, Gaps, LEAST_RATE_HZ, Perception, Role};
-use floret_report::{Extras, HeadRow, ReportedRun, Summary};
+use floret_report::{Extras, HeadRow, Repeats, ReportedRun, StoredSummary, Summary};
 
 use crate::options::{ParamOptions, WrongCall, for_each_input, progress};
 
@@ -74,8 +73,8 @@ fn parse_time_s(text: &str) -> Result<f64> {
 pub struct Replayed {
     pub summary: Summary,
     pub rows: Vec<HeadRow>,
-    /// For an incident: how many plans the node published, and how many of them this run repeated.
-    plans: Option<[usize; 2]>,
+    /// For an incident.
+    plans: Option<Repeats>,
 }
 
 pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
@@ -84,7 +83,7 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
     let mut one = |input: &Path, folder: &Path| {
         let Replayed { summary, plans, .. } =
             replay.run(input, folder, None, replay.detections.as_deref(), extras)?;
-        if let Some([published, repeated]) = plans {
+        if let Some(Repeats { published, repeated }) = plans {
             writeln!(out, "{repeated} of the node's {published} plans were repeated exactly")?;
         }
         print_summary(&summary, folder, out)
@@ -161,7 +160,10 @@ impl Replay {
             );
         }
         let perception = match detections {
-            Some(path) => Perception::from_saved(&params, path)?,
+            Some(path) => {
+                StoredSummary::beside(path)?;
+                Perception::from_saved(&params, path)?
+            }
             None => Perception::overlapped(&params)?,
         };
         let (mut run, bar) = (
@@ -188,10 +190,9 @@ fn replay_incident(
     input: &Path,
     out: &Path,
     params: &Params,
-    mut incident: Incident,
+    incident: Incident,
 ) -> Result<Replayed> {
     let tried = params.changes_from(&incident.params()?);
-    let is_tried = |name: &str| tried.iter().any(|(own, _)| own == name);
     let names = tried.iter().map(|(name, _)| name.as_str());
     let idle: Vec<&str> = names.filter(|name| Stage::of(name) != Stage::Deciding).collect();
     if !idle.is_empty() {
@@ -200,20 +201,7 @@ fn replay_incident(
             idle.join(", ")
         );
     }
-    let (mut run, mut plans) = (ReportedRun::of_incident(out, params, &incident)?, [0; 2]);
-    incident.play(|entry| match entry {
-        // What is being tried holds throughout, whatever the node was told meanwhile.
-        Entry::Input(now, Input::Retune(mut changes, mass)) => {
-            changes.retain(|(name, _)| !is_tried(name));
-            run.apply(now, Input::Retune(changes, mass.filter(|_| !is_tried("mass.model"))))
-        }
-        Entry::Input(now, input) => run.apply(now, input),
-        Entry::Plan(message) => {
-            plans =
-                [plans[0] + 1, plans[1] + usize::from(floret_msgs::is_plan(&message, run.plan()))];
-            Ok(())
-        }
-    })?;
+    let (run, plans) = ReportedRun::of_incident(out, params, incident)?;
     let (summary, rows) = run.finish(input.display().to_string(), 0)?;
     Ok(Replayed { summary, rows, plans: Some(plans) })
 }

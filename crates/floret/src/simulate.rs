@@ -96,11 +96,8 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
     let folder = &arguments.out;
-    let is_empty = folder.read_dir().map_or(true, |entries| {
-        entries.flatten().all(|entry| entry.file_name() == Staging::FOLDER)
-    });
     ensure!(
-        is_empty || folder.join("truth.jsonl").exists(),
+        Staging::is_vacant(folder) || folder.join("truth.jsonl").exists(),
         "{} holds other files, which may be a real recording; choose a new or empty --out",
         folder.display()
     );

@@ -100,12 +100,17 @@ fn a_spoilt_picture_or_lost_depth_is_found_within_half_a_second() -> Result<()> 
         let depth = DepthImage::from_millimetres([16, 9], &[0; 144])?;
         Ok(Frame::new(frame.stamp, frame.color().clone(), depth, frame.intrinsics())?)
     };
-    let spoilers: [(_, Spoiler); 5] = [
+    let in_wrong_unit = |frame: &Frame| {
+        let depth = DepthImage::from_millimetres([16, 9], &[1; 144])?;
+        Ok(Frame::new(frame.stamp, frame.color().clone(), depth, frame.intrinsics())?)
+    };
+    let spoilers: [(_, Spoiler); 6] = [
         (FaultKind::LensCovered, &mud),
         (FaultKind::TooDark, &dusk),
         (FaultKind::WashedOut, &glare),
         (FaultKind::Blurred, &smear),
         (FaultKind::DepthMissing, &no_depth),
+        (FaultKind::DepthMissing, &in_wrong_unit),
     ];
     for (kind, spoil) in spoilers {
         let spoilt = clear[ONSET..END].iter().map(spoil).collect::<Result<Vec<_>>>()?;

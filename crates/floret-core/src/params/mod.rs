@@ -124,8 +124,9 @@ impl Stage {
 impl Params {
     /// These parameters with all of the changes applied in order, or the first reason to refuse them.
     pub fn with(&self, changes: impl IntoIterator<Item = Change>) -> Result<Self, ParamError> {
-        let mut params = self.clone();
-        for (name, value) in changes {
+        let (mut params, changes) = (self.clone(), Vec::from_iter(changes));
+        Self::check_version(&changes)?;
+        for (name, value) in changes.into_iter().filter(|(name, _)| name != FORMAT_VERSION.0) {
             params.set(name, value)?;
         }
         let Grade { min_diameter_mm: min_mm, max_diameter_mm: max_mm, bounds_mm, names, .. } =
@@ -144,6 +145,13 @@ impl Params {
             return Err(ParamError::HalfReference);
         }
         Ok(params)
+    }
+
+    /// It comes before all else, since a later release may have parameters that this one lacks.
+    pub fn check_version(changes: &[Change]) -> Result<(), ParamError> {
+        let (key, known) = (FORMAT_VERSION.0, Value::Number(FORMAT_VERSION.1.into()));
+        let unknown = changes.iter().find(|(name, value)| name == key && *value != known);
+        unknown.map_or(Ok(()), |(_, value)| Err(ParamError::Version(value.clone())))
     }
 
     /// Where to send the cutter for its knife to land on this point of the machine.
@@ -170,8 +178,13 @@ impl Params {
 
     /// What makes `other` into these.
     pub fn changes_from(&self, other: &Self) -> Vec<Change> {
-        let pairs = self.values().zip(other.values()).filter(|(own, other)| own != other);
-        pairs.map(|((name, value), _)| (name.into(), value)).collect()
+        let pairs = self.as_changes().zip(other.as_changes()).filter(|(own, other)| own != other);
+        pairs.map(|(own, _)| own).collect()
+    }
+
+    /// What makes any others into these.
+    pub fn as_changes(&self) -> impl Iterator<Item = Change> {
+        self.values().map(|(name, value)| (name.into(), value))
     }
 
     pub fn values(&self) -> impl Iterator<Item = (&'static str, Value)> {
@@ -179,10 +192,6 @@ impl Params {
     }
 
     fn set(&mut self, name: String, value: Value) -> Result<(), ParamError> {
-        if name == FORMAT_VERSION.0 {
-            let is_known = value == Value::Number(FORMAT_VERSION.1.into());
-            return if is_known { Ok(()) } else { Err(ParamError::Version(value)) };
-        }
         let Some(declaration) = Declaration::of(&name) else {
             let likeness = |known: &&str| strsim::sorensen_dice(known, &name.to_lowercase());
             let known = DECLARATIONS.iter().map(|declaration| declaration.name);
@@ -253,8 +262,14 @@ mod tests {
     #[test]
     fn every_default_passes_its_own_validation() {
         let defaults = Params::default();
-        let changes = defaults.values().map(|(name, value)| (name.into(), value));
-        assert_eq!(defaults.with(changes), Ok(defaults.clone()));
+        assert_eq!(defaults.with(defaults.as_changes()), Ok(defaults.clone()));
+    }
+
+    #[test]
+    fn a_later_releases_file_is_named_as_that_whatever_else_it_holds() {
+        let changes =
+            ["cutter.laser_w", FORMAT_VERSION.0].map(|key| (key.into(), Value::Number(2.0)));
+        assert_eq!(Params::default().with(changes), Err(ParamError::Version(Value::Number(2.0))));
     }
 
     #[test]

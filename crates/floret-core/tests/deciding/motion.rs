@@ -115,6 +115,19 @@ fn a_camera_clock_that_lags_can_be_set_right_or_is_found_from_stops() {
 }
 
 #[test]
+fn a_camera_clock_that_drifts_shows_in_the_frames_age_and_loses_no_frame() {
+    for rate in [-1e-3, 1e-3] {
+        let mut drive = ripe_row(2, &[]);
+        for _ in 0..60 {
+            drive.camera_clock_offset_s += rate;
+            drive.go(0.0, 1.0);
+        }
+        let status = drive.core.plan().status;
+        assert!((status.frame_age_s + 60.0 * rate).abs() < 1e-4 && status.frames_rejected == 0);
+    }
+}
+
+#[test]
 fn stamps_that_jump_about_for_a_second_cause_no_second_cut() {
     let mut drive = ripe_row(8, &[]);
     drive.go(0.3, 3.5);

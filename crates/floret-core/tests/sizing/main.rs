@@ -270,6 +270,7 @@ fn no_box_or_mask_gives_a_panic_or_a_number_that_is_not_finite() {
         failure_persistence: None,
         ..Default::default()
     };
+    let sized = std::cell::Cell::new(0);
     proptest!(config, |(bounds in bounds(), mask in proptest::option::of(mask))| {
         let mask = mask.map(|(own, columns, cells)| Mask { bounds: own.unwrap_or(bounds), columns, cells });
         let found = Detection { mask, ..Detection::given(bounds) };
@@ -277,6 +278,8 @@ fn no_box_or_mask_gives_a_panic_or_a_number_that_is_not_finite() {
             let Measurement { size, rim_centre, dome_height_m, .. } = measured;
             let numbers = [size.diameter_m, size.diameter_sd_m, size.visible_fraction, rim_centre.coords.norm(), dome_height_m];
             prop_assert!(numbers.iter().all(|number| number.is_finite()) && size.diameter_sd_m > 0.0);
+            sized.set(sized.get() + 1);
         }
     });
+    assert!(sized.get() > 30, "only {} had a size to check", sized.get());
 }

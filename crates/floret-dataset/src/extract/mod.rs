@@ -9,12 +9,12 @@ use anyhow::{Context, Result, ensure};
 use floret_core::detection::PixelBox;
 use floret_core::image::ColorImage;
 use floret_core::params::Params;
+use floret_report::as_text;
 use floret_vision::pixels;
 use nalgebra::Vector3;
 
 pub use self::travel::Gauge;
 use crate::formats::write_file;
-use crate::output::as_text;
 use crate::set::median;
 
 /// A frame with under this share of the usual sharpness is blurred, or shows nothing.

@@ -78,10 +78,9 @@ impl Shelf {
         fs::create_dir(&incident.path)?;
         fs::write(incident.path.join(MARK), self.mark(&incident.path))?;
         let params = &incident.params;
-        let values = params.values().map(|(name, value)| (name.into(), value));
         fs::write(
             incident.path.join(PARAMETERS),
-            settings::file_setting(&values.collect::<Vec<_>>()),
+            settings::file_setting(&Vec::from_iter(params.as_changes())),
         )?;
         let mut bag = BagWriter::create(&incident.path)?;
         for (topic, schema, log_time_ns, message) in &messages {
@@ -106,7 +105,7 @@ impl Shelf {
             format_version: incident::FORMAT_VERSION,
             node: self.node.clone(),
             cause: cause.clone(),
-            parameters: core.params().values().map(|(name, value)| (name.into(), value)).collect(),
+            parameters: core.params().as_changes().collect(),
             mass_model: core.mass().clone(),
             model: model.clone(),
             core: incident::to_cbor(core)?,

@@ -81,15 +81,15 @@ impl Hearing {
         let stream = self.streams.entry(role).or_default();
         (stream.topic, stream.is_reliable) = (topic.into(), is_reliable);
         stream.arrivals.push(now);
-        let events = message.and_then(|mut message| {
+        let mut events = Vec::new();
+        let accepted = message.and_then(|mut message| {
             stream.ages_s.extend(message.stamp_mut().map(|stamp| now.seconds_since(*stamp)));
-            self.inlet.accept(now, message)
+            self.inlet.accept(now, message, &mut events)
         });
-        for event in events
-            .inspect_err(|error| stream.error = Some(format!("{error:#}")))
-            .into_iter()
-            .flatten()
-        {
+        if let Err(error) = accepted {
+            stream.error = Some(format!("{error:#}"));
+        }
+        for event in events {
             match event {
                 Event::Color => self.colors += usize::from(self.frames > 0),
                 Event::Frame(frame) => {

@@ -116,13 +116,13 @@ impl Recording {
             |_| true,
             |now, source, message| {
                 colors += usize::from(matches!(message, Ok(Message::Color { .. })));
-                let events = message.and_then(|message| inlet.accept(now, message)).unwrap_or_else(
-                    |error| {
-                        skipped += 1;
-                        first_error.get_or_insert_with(|| error.context(source.to_owned()));
-                        Vec::new()
-                    },
-                );
+                let mut events = Vec::new();
+                if let Err(error) =
+                    message.and_then(|message| inlet.accept(now, message, &mut events))
+                {
+                    skipped += 1;
+                    first_error.get_or_insert_with(|| error.context(source.to_owned()));
+                }
                 frames += events.iter().filter(|event| matches!(event, Event::Frame(_))).count();
                 if !is_bag && frames == 0 && colors > MOST_UNPAIRED {
                     return Err(no_frame(first_error.take()));

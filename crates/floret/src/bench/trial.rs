@@ -64,7 +64,9 @@ fn drive(
             std::thread::sleep(due.saturating_duration_since(Instant::now()));
             busy_since = Instant::now();
         }
-        for event in inlet.accept(*now, Message::decode(source, bytes)?)? {
+        let mut events = Vec::new();
+        inlet.accept(*now, Message::decode(source, bytes)?, &mut events)?;
+        for event in events {
             run.enqueue(*now, event);
         }
         while let Some((now, event)) = run.dequeue(count == clip.messages.len()) {

@@ -3,13 +3,14 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use floret_core::params::Params;
 use floret_dataset::extract::{Extracted, Plan, extract};
-use floret_dataset::{counted, output};
+use floret_dataset::output;
+use floret_report::counted;
 
 use super::options::share;
-use crate::options::Settings;
+use crate::options::{Settings, number_in};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,23 +21,16 @@ pub struct Arguments {
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     /// Keep one frame for each stretch of this length
-    #[arg(long, value_name = "M", default_value_t = 0.25, value_parser = length_m)]
+    #[arg(long, value_name = "M", default_value_t = 0.25, value_parser = number_in(0.001..=1000.0))]
     spacing_m: f64,
     /// With no depth: the length of row that the picture's height takes in, at the leaves
-    #[arg(long, value_name = "M", default_value_t = 0.35, value_parser = length_m)]
+    #[arg(long, value_name = "M", default_value_t = 0.35, value_parser = number_in(0.001..=1000.0))]
     view_m: f64,
     /// Keep this central share of the width [default: roi.width_fraction, which the detector sees]
     #[arg(long, value_name = "SHARE", value_parser = share)]
     band: Option<f64>,
     #[command(flatten)]
     settings: Settings,
-}
-
-fn length_m(text: &str) -> Result<f64> {
-    text.parse()
-        .ok()
-        .filter(|m| (0.001..=1000.0).contains(m))
-        .context("give metres, from 0.001 to 1000")
 }
 
 pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {

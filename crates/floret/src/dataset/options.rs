@@ -4,14 +4,15 @@ use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use floret_core::params::Params;
 use floret_dataset::finder::Finder;
 use floret_dataset::formats::{self, Format};
-use floret_dataset::{Selection, Set, Subset, counted};
+use floret_dataset::{Selection, Set, Subset};
 use floret_report::Staging;
+use floret_report::counted;
 
-use crate::options::ParamOptions;
+use crate::options::{ParamOptions, number_in};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading a set")]
@@ -96,16 +97,11 @@ pub fn side_px() -> impl clap::builder::TypedValueParser<Value = u32> {
 }
 
 pub fn share(text: &str) -> Result<f64> {
-    let share = share_or_none(text)?;
-    ensure!(share >= 0.001, "it must be above 0");
-    Ok(share)
+    number_in(0.001..=1.0)(text)
 }
 
 pub fn share_or_none(text: &str) -> Result<f64> {
-    text.parse()
-        .ok()
-        .filter(|share| (0.0..=1.0).contains(share))
-        .context("give a share from 0 to 1, such as 0.5")
+    number_in(0.0..=1.0)(text)
 }
 
 fn format(text: &str) -> Result<Format> {

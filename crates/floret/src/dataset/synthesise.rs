@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use floret_dataset::synthesis::{Recipe, Sources, synthesise};
-use floret_dataset::{Selection, counted, formats, output};
+use floret_dataset::{Selection, formats, output};
+use floret_report::counted;
 
 use super::options::{ReadOptions, share, share_or_none};
 use crate::options::WrongCall;

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use floret_eval::harvest::{self, Harvest};
+use floret_report::StoredSummary;
 
-use super::{file_in, parameter_of_run};
-use crate::options::read_table;
+use crate::results::{file_in, read_table};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -36,9 +36,9 @@ pub fn run(Arguments { results, truth, json }: Arguments, out: &mut impl Write) 
             .zip(table.diameters_mm()?.iter().map(|mm| mm.unwrap_or(f64::NAN)))
             .collect())
     })?;
-    let band_mm = parameter_of_run(&heads, "grade.min_diameter_mm")?
-        ..=parameter_of_run(&heads, "grade.max_diameter_mm")?;
-    let score = harvest::score(&real, &reported, band_mm);
+    let grade = StoredSummary::beside(&heads)?.params()?.grade;
+    let most_mm = if grade.cut_oversize { f64::MAX } else { grade.max_diameter_mm };
+    let score = harvest::score(&real, &reported, grade.min_diameter_mm..=most_mm);
     if json {
         return Ok(writeln!(out, "{}", serde_json::to_string(&score)?)?);
     }

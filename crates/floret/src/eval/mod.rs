@@ -6,10 +6,8 @@ mod sizing;
 mod tracking;
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use floret_pipeline::settings;
+use anyhow::Result;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -30,19 +28,4 @@ pub fn run(command: Command, out: &mut impl Write) -> Result<()> {
         Command::Tracking(arguments) => tracking::run(arguments, out),
         Command::Harvest(arguments) => harvest::run(arguments, out),
     }
-}
-
-/// The path itself, or that file in it if it is a folder.
-fn file_in(path: PathBuf, name: &str) -> PathBuf {
-    if path.is_dir() { path.join(name) } else { path }
-}
-
-/// From the summary beside a run's `heads.csv`.
-fn parameter_of_run(heads: &Path, name: &str) -> Result<f64> {
-    let summary = heads.with_file_name("summary.json");
-    let read = || {
-        let tree: serde_json::Value = serde_json::from_str(&settings::read_text(&summary)?)?;
-        tree["parameters"][name].as_f64().context("it has no such parameter")
-    };
-    read().with_context(|| format!("the run's {name} is needed from {}", summary.display()))
 }

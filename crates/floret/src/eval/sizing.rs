@@ -7,12 +7,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use floret_calibrate::scale;
 use floret_core::params::{Params, Value};
+use floret_core::statistics::rounded;
 use floret_eval::sizing::{Errors, Estimates, OCCLUSION_BANDS, Pair};
 use floret_pipeline::settings;
-use floret_report::{Series, Staging, plot};
+use floret_report::{Series, Staging, StoredSummary, plot};
 
-use super::{file_in, parameter_of_run};
-use crate::options::read_table;
+use crate::results::{file_in, read_sheet, read_table};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,7 +31,7 @@ pub fn run(
 ) -> Result<()> {
     let heads = file_in(results, "heads.csv");
     let estimates = read_table(&heads, |table| Ok(Estimates::new(table)?))?;
-    let matches = read_table(&sheet, |table| Ok(estimates.against(table)?))?;
+    let matches = read_sheet(&sheet, |table| Ok(estimates.against(table)?))?;
     let pairs: Vec<Pair> = matches.iter().flatten().copied().collect();
 
     writeln!(out, "{:<18} heads  mean error, mm  bias, mm  within 2 sd", "")?;
@@ -51,7 +51,6 @@ pub fn run(
 
     let staging = Staging::new(&folder)?;
     fs::write(staging.path("sizing.svg"), draw(&pairs)?)?;
-    staging.withdraw("scale.yaml")?;
     writeln!(out, "plot: {}", folder.join("sizing.svg").display())?;
     match scale::fit(
         &pairs.iter().map(|pair| [pair.estimated_mm, pair.measured_mm]).collect::<Vec<_>>(),
@@ -63,18 +62,12 @@ pub fn run(
         )?,
         Some(fit) => {
             // The new correction replaces the run's own, and so must include it.
-            let factor = fit.factor * parameter_of_run(&heads, "sizing.scale")?;
+            let factor = fit.factor * StoredSummary::beside(&heads)?.params()?.sizing.scale;
             writeln!(out, "fitted sizing.scale: {factor:.4} +/- {:.4}", fit.standard_error)?;
-            let in_range =
-                Params::default().with([("sizing.scale".into(), Value::Number(factor))]).is_ok();
+            let change = [("sizing.scale".into(), Value::Number(rounded(factor, 4)))];
+            let in_range = Params::default().with(change.clone()).is_ok();
             if in_range && fit.standard_error < scale::MOST_STANDARD_ERROR {
-                fs::write(
-                    staging.path("scale.yaml"),
-                    settings::file_setting(&[(
-                        "sizing.scale".into(),
-                        Value::Number((factor * 1e4).round() / 1e4),
-                    )]),
-                )?;
+                fs::write(staging.path("scale.yaml"), settings::file_setting(&change))?;
                 writeln!(
                     out,
                     "to apply it, add {} as a last parameter file",
@@ -88,7 +81,7 @@ pub fn run(
             }
         }
     }
-    staging.publish()
+    staging.publish_in_place_of(["scale.yaml".into()])
 }
 
 fn draw(pairs: &[Pair]) -> Result<String> {

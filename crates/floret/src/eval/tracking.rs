@@ -3,15 +3,11 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use floret_eval::mot::{Metrics, Tally, Tracks};
-use floret_pipeline::settings;
 
-use super::file_in;
 use crate::options::WrongCall;
-
-/// A ten-hour shift's tracks are a quarter of this.
-const MAX_FILE_BYTES: u64 = 256 << 20;
+use crate::results::{self, file_in};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -69,6 +65,5 @@ pub fn run(Arguments { pairs, json }: Arguments, out: &mut impl Write) -> Result
 }
 
 fn read(path: &Path) -> Result<Tracks> {
-    let read = || anyhow::Ok(Tracks::parse(&settings::read_text_up_to(path, MAX_FILE_BYTES)?)?);
-    read().with_context(|| path.display().to_string())
+    results::read(path, |text| Ok(Tracks::parse(text)?))
 }

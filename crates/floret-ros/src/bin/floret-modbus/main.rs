@@ -6,6 +6,7 @@ use std::future::{Ready, ready};
 use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use floret_pipeline::Role;
@@ -14,12 +15,16 @@ use futures::StreamExt;
 use r2r::QosProfile;
 use r2r::floret_interfaces::msg;
 use r2r::std_msgs::msg::Bool;
-use tokio::net::TcpListener;
+use rustix::net::sockopt;
+use tokio::net::{TcpListener, TcpStream};
 use tokio_modbus::server::Service;
 use tokio_modbus::server::tcp::Server;
 use tokio_modbus::{ExceptionCode, Request, Response};
 
 use crate::registers::Registers;
+
+const MOST_CLIENTS: usize = 32;
+const PROBE_PERIOD: Duration = Duration::from_secs(2);
 
 #[derive(serde::Deserialize)]
 struct Own {
@@ -61,9 +66,13 @@ async fn run() -> Result<()> {
     let _spinner = Spinner::start(ros);
     tracing::info!("serving {} on {}", topic(Role::Plan), listener.local_addr()?);
 
-    let on_connected = |stream: tokio::net::TcpStream, peer| {
+    let on_connected = |stream: TcpStream, peer| {
+        if Arc::strong_count(&bridge.registers) > MOST_CLIENTS {
+            tracing::warn!("{peer} is refused: {MOST_CLIENTS} clients are connected already");
+            return ready(Ok(None));
+        }
         tracing::info!("{peer} has connected");
-        ready(Ok(stream.set_nodelay(true).ok().map(|()| (bridge.clone(), stream))))
+        ready(Ok(prepare(&stream).ok().map(|()| (bridge.clone(), stream))))
     };
     let server = Server::new(listener);
     let mut serving = std::pin::pin!(
@@ -88,6 +97,14 @@ async fn run() -> Result<()> {
             () = stop.requested() => return Ok(()),
         }
     }
+}
+
+/// A PLC that loses power closes nothing, so only probes free its place.
+fn prepare(stream: &TcpStream) -> std::io::Result<()> {
+    sockopt::set_socket_keepalive(stream, true)?;
+    sockopt::set_tcp_keepidle(stream, PROBE_PERIOD)?;
+    sockopt::set_tcp_keepintvl(stream, PROBE_PERIOD)?;
+    stream.set_nodelay(true)
 }
 
 #[derive(Clone)]

@@ -1,5 +1,6 @@
 //! `/diagnostics`: the faults with their remedies, the rate of each input, and the time that frames take.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -22,20 +23,41 @@ pub struct Diagnostics {
     pub image_px: Option<[u32; 2]>,
     /// Why each silent input is silent.
     pub silences: Option<watch::Receiver<Vec<String>>>,
-    /// The newest in this window.
-    pub error: Option<String>,
+    /// The newest of each origin in this window.
+    pub errors: BTreeMap<String, String>,
+    pub unpaired_images: u64,
+    /// Of the last frame.
+    pub depth_fill: Option<f64>,
     publisher: Publisher<DiagnosticArray>,
     node: String,
     losses: Losses,
-    pairs: u64,
-    /// For each frame of the window: from its arrival to its plan, and in the network.
-    times: Vec<[Duration; 2]>,
-    /// Messages of each rated role since the window began.
-    counts: [u64; RATED.len()],
-    /// When it began, by the wall and by the node's clock, and the frames processed by then.
-    window: (Instant, Timestamp, u64),
+    window: Window,
     /// What the last window showed.
     rates: Vec<KeyValue>,
+}
+
+/// What has happened since the last report.
+struct Window {
+    opened: Instant,
+    /// By the node's clock.
+    began: Timestamp,
+    /// Messages of each rated role.
+    counts: [u64; RATED.len()],
+    pairs: u64,
+    /// For each frame: from its arrival to its plan, and in the network.
+    times: Vec<[Duration; 2]>,
+}
+
+impl Window {
+    fn open(began: Timestamp) -> Self {
+        Self {
+            opened: Instant::now(),
+            began,
+            counts: Default::default(),
+            pairs: 0,
+            times: Vec::new(),
+        }
+    }
 }
 
 impl Diagnostics {
@@ -43,21 +65,20 @@ impl Diagnostics {
         Ok(Self {
             image_px: None,
             silences: None,
-            error: None,
+            errors: BTreeMap::new(),
+            unpaired_images: 0,
+            depth_fill: None,
             publisher: ros.create_publisher("/diagnostics", QosProfile::default())?,
             node: ros.fully_qualified_name()?.trim_start_matches('/').into(),
             model,
             losses: Losses::default(),
-            pairs: 0,
-            times: Vec::new(),
-            counts: Default::default(),
-            window: (Instant::now(), Timestamp::default(), 0),
+            window: Window::open(Timestamp::default()),
             rates: Vec::new(),
         })
     }
 
     pub fn count(&mut self, message: &Message) {
-        let rated = self.counts.iter_mut().zip(RATED);
+        let rated = self.window.counts.iter_mut().zip(RATED);
         rated.for_each(|(count, role)| *count += u64::from(role == message.role()));
         match message {
             Message::Color { image, .. } => self.losses.add_image(image.stamp),
@@ -67,19 +88,19 @@ impl Diagnostics {
     }
 
     pub fn count_pair(&mut self) {
-        self.pairs += 1;
+        self.window.pairs += 1;
     }
 
     pub fn time(&mut self, latency: Duration, inference: Duration) {
-        self.times.push([latency, inference]);
+        self.window.times.push([latency, inference]);
     }
 
     /// Publishes once a second, and at once when the faults change.
     pub fn update(&mut self, before: &HarvestPlan, plan: &HarvestPlan) -> Result<()> {
-        if self.window.1 == Timestamp::default() {
-            self.window.1 = plan.stamp;
+        if self.window.began == Timestamp::default() {
+            self.window.began = plan.stamp;
         }
-        if self.window.0.elapsed() >= PERIOD {
+        if self.window.opened.elapsed() >= PERIOD {
             self.close_window(plan);
         } else if before.faults == plan.faults {
             return Ok(());
@@ -92,16 +113,11 @@ impl Diagnostics {
     }
 
     fn close_window(&mut self, plan: &HarvestPlan) {
-        let processed = plan.status.frames_processed;
-        let (_, began, processed_before) =
-            std::mem::replace(&mut self.window, (Instant::now(), plan.stamp, processed));
+        let Window { began, counts, pairs, times, .. } =
+            std::mem::replace(&mut self.window, Window::open(plan.stamp));
         let elapsed_s = plan.stamp.seconds_since(began).max(1e-3);
-        let counts = RATED.iter().map(Role::to_string).zip(std::mem::take(&mut self.counts));
-        let frames = [
-            ("paired".into(), std::mem::take(&mut self.pairs)),
-            ("processed".into(), processed - processed_before),
-        ];
-        let times = std::mem::take(&mut self.times);
+        let counts = RATED.iter().map(Role::to_string).zip(counts);
+        let frames = [("paired".into(), pairs), ("processed".into(), times.len() as u64)];
         let ms = |part: usize| times.iter().map(move |time| time[part].as_secs_f64() * 1e3);
         let timings = [
             ("latency_ms", median(ms(0))),
@@ -114,7 +130,9 @@ impl Diagnostics {
                 entry(format!("{name}_hz"), format!("{:.1}", count as f64 / elapsed_s))
             })
             .chain(timings.map(|(name, ms)| entry(name, format!("{ms:.1}"))))
-            .chain(self.error.take().map(|error| entry("error", error)))
+            .chain(
+                std::mem::take(&mut self.errors).into_values().map(|error| entry("error", error)),
+            )
             .collect();
     }
 
@@ -135,15 +153,16 @@ impl Diagnostics {
             ),
         };
         let status = plan.status;
+        let share =
+            |share: Option<f64>| share.map_or("not known yet".into(), |it| format!("{it:.2}"));
         let readings = [
             entry("frames_lost", self.losses.count),
+            entry("images_unpaired", self.unpaired_images),
+            entry("depth_fill", share(self.depth_fill)),
             entry("frames_skipped", status.frames_skipped),
             entry("frames_rejected", status.frames_rejected),
             entry("frame_age_s", format!("{:.3}", status.frame_age_s)),
-            entry(
-                "sharpness",
-                status.sharpness.map_or("not known yet".into(), |share| format!("{share:.2}")),
-            ),
+            entry("sharpness", share(status.sharpness)),
             entry("speed_m_per_s", format!("{:.2}", plan.speed_m_per_s)),
             entry("advised_speed_m_per_s", format!("{:.2}", plan.advised_speed_m_per_s)),
             entry(

@@ -75,40 +75,43 @@ async fn run() -> Result<()> {
 
     let mut heartbeat = tokio::time::interval(HarvestPlan::HEARTBEAT);
     heartbeat.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-    let outcome = loop {
-        tokio::select! {
-            Some(arrival) = arrivals.recv() => {
-                node.receive(arrival)?.into_iter().for_each(|job| worker.offer(job));
-            }
-            perceived = worker.results.recv() => match perceived {
-                Some(Ok((perceived, arrived))) => {
-                    node.observe(perceived, arrived)?;
-                    heartbeat.reset();
+    // In a block of its own, so that an error too leads to the orderly stop below.
+    let serving = async {
+        loop {
+            tokio::select! {
+                Some(arrival) = arrivals.recv() => {
+                    node.receive(arrival)?.into_iter().for_each(|job| worker.offer(job));
                 }
-                Some(Err(error)) => node.complain(&error),
-                None => break Err(anyhow!("perception has stopped")),
-            },
-            Some(request) = arming.next() => {
-                let (success, message) = node.arm(request.message.data)?;
-                respond(request, SetBool::Response { success, message: message.into() });
-            }
-            Some(request) = recording.next() => respond(request, path_or_why(node.record())),
-            Some((retuning, verdict)) = proposals.recv() => {
-                let taken = node.retune(&retuning);
-                let (waiting, is_taken) = (Arc::clone(&waiting), taken.is_ok());
-                // Freeing a model can take longer than a plan may.
-                tokio::task::spawn_blocking(move || {
-                    if is_taken && let Ok(mut slot) = waiting.lock() {
-                        *slot = Some(slot.take().into_iter().fold(retuning, Retuning::after));
+                perceived = worker.results.recv() => match perceived {
+                    Some(Ok((perceived, arrived))) => {
+                        node.observe(perceived, arrived)?;
+                        heartbeat.reset();
                     }
-                    drop(verdict.send(taken));
-                });
+                    Some(Err(error)) => node.complain("perception", &error),
+                    None => break Err(anyhow!("perception has stopped")),
+                },
+                Some(request) = arming.next() => {
+                    let (success, message) = node.arm(request.message.data)?;
+                    respond(request, SetBool::Response { success, message });
+                }
+                Some(request) = recording.next() => respond(request, path_or_why(node.record())),
+                Some((retuning, verdict)) = proposals.recv() => {
+                    let taken = node.retune(&retuning);
+                    let (waiting, is_taken) = (Arc::clone(&waiting), taken.is_ok());
+                    // Freeing a model can take longer than a plan may.
+                    tokio::task::spawn_blocking(move || {
+                        if is_taken && let Ok(mut slot) = waiting.lock() {
+                            *slot = Some(slot.take().into_iter().fold(retuning, Retuning::after));
+                        }
+                        drop(verdict.send(taken));
+                    });
+                }
+                _ = heartbeat.tick() => node.publish_after(Input::Tick)?,
+                () = stop.requested() => break Ok(()),
             }
-            _ = heartbeat.tick() => node.publish_after(Input::Tick)?,
-            () = stop.requested() => break Ok(()),
         }
     };
-    node.publish_after(Input::Disarm)?;
+    let outcome = serving.await.and(node.publish_after(Input::Disarm));
     drop(arrivals);
     // ONNX Runtime and librealsense crash if the process exits under them.
     wait_for(node.close().into_iter().chain([worker.close()]).chain(camera).collect()).await;

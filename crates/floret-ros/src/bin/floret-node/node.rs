@@ -1,16 +1,16 @@
 //! Feeds the core with what arrives, and gives out its plan.
 
+use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::thread::JoinHandle;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use floret_core::engine::{Core, Input};
-use floret_core::health;
 use floret_core::image::Frame;
 use floret_core::observation::Guidance;
-use floret_core::params::Params;
+use floret_core::params::{Frames, Params};
 use floret_core::plan::HarvestPlan;
 use floret_core::time::Timestamp;
 use floret_log::{HarvestLog, Recorder};
@@ -26,7 +26,7 @@ use crate::diagnostics::Diagnostics;
 use crate::views::Views;
 
 /// A broken input fails thirty times a second; the log says so this often.
-const COMPLAINT_PERIOD_S: f64 = 5.0;
+const COMPLAINT_PERIOD: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Job {
@@ -47,7 +47,8 @@ pub struct Node {
     /// The clock or the camera is not the real one.
     is_simulated: bool,
     plan: HarvestPlan,
-    last_complaint: Timestamp,
+    /// When each origin was last in the log.
+    complaints: HashMap<String, Instant>,
     warned_of_mass: bool,
 }
 
@@ -75,7 +76,7 @@ impl Node {
             core,
             inlet: Inlet::new(&params)?,
             is_simulated,
-            last_complaint: Timestamp::default(),
+            complaints: HashMap::new(),
             warned_of_mass: false,
         })
     }
@@ -91,30 +92,27 @@ impl Node {
         Arrival { origin, came: arrived, message, .. }: Arrival,
     ) -> Result<Option<Job>> {
         let now = self.clock.now();
-        let events = message.and_then(|message| {
+        let mut events = Vec::new();
+        let accepted = message.and_then(|message| {
             self.diagnostics.count(&message);
-            self.inlet.accept(now, message)
+            self.inlet.accept(now, message, &mut events)
         });
-        let events = events.unwrap_or_else(|error| {
-            self.complain(&error.context(origin));
-            Vec::new()
-        });
+        if let Err(error) = accepted {
+            self.complain(&origin, &error);
+        }
         self.diagnostics.image_px = self.inlet.size_px();
+        self.diagnostics.unpaired_images = self.inlet.unpaired_images();
         let mut newest = None;
         for event in events {
+            event.input().into_iter().for_each(|input| self.step(now, input));
             match event {
-                Event::Color => self.step(now, Input::Arrived(health::Arrival::Color)),
                 Event::Frame(frame) => {
-                    self.step(now, Input::Arrived(health::Arrival::Pair));
                     self.recorder.add_frame(now, &frame);
                     self.diagnostics.count_pair();
                     newest = Some(Job { frame, guidance: self.core.guidance(), arrived });
                 }
-                Event::Odometry(sample) => self.step(now, Input::Odometry(sample)),
-                Event::Mount(mount) => self.step(now, Input::Mount(mount)),
-                Event::Report(report) => self.step(now, Input::Report(report)),
-                Event::Fix(..) => {}
                 Event::Arm(armed) => drop(self.arm(armed)?),
+                _ => {}
             }
         }
         Ok(newest)
@@ -122,8 +120,9 @@ impl Node {
 
     pub fn observe(&mut self, perceived: Perceived, arrived: Instant) -> Result<()> {
         if let Err(error) = self.views.add(&perceived, &self.core, &self.inlet) {
-            self.complain(&error);
+            self.complain("the standard outputs", &error);
         }
+        self.diagnostics.depth_fill = Some(perceived.observation.depth_fill);
         let (observation, inference) = (perceived.observation.clone(), perceived.times.inference);
         self.log.add_frame(perceived);
         let (stamp, sent) = (observation.stamp, self.publish(Input::Observation(observation))?);
@@ -152,22 +151,26 @@ impl Node {
     }
 
     /// Whether it is now as asked, and a word on that.
-    pub fn arm(&mut self, armed: bool) -> Result<(bool, &'static str)> {
+    pub fn arm(&mut self, armed: bool) -> Result<(bool, String)> {
         // A repeated request must not throw away the heads on their way to the cutter.
         if armed == self.plan.run_id.is_some() {
-            return Ok((true, if armed { "already armed" } else { "disarmed" }));
+            return Ok((true, if armed { "already armed" } else { "disarmed" }.into()));
         }
         if self.core.params().mount.height_m.is_none() {
-            let refusal =
-                "not armed: the camera's mount is unknown; set mount.height_m, or publish it on TF";
-            self.complain(&anyhow::anyhow!(refusal));
-            return Ok((false, refusal));
+            let Frames { machine, .. } = &self.core.params().frames;
+            let camera = Some(self.inlet.camera_frame()).filter(|frame| !frame.is_empty());
+            let refusal = anyhow!(
+                "the camera's mount is unknown; set mount.height_m, or join {} to {machine} on TF",
+                camera.unwrap_or("its optical frame")
+            );
+            self.complain("not armed", &refusal);
+            return Ok((false, format!("not armed: {refusal}")));
         }
         let (input, word) =
             if armed { (Input::Arm(new_run_id()), "armed") } else { (Input::Disarm, "disarmed") };
         self.publish_after(input)?;
         tracing::info!("{word}");
-        Ok((true, word))
+        Ok((true, word.into()))
     }
 
     pub fn publish_after(&mut self, input: Input) -> Result<()> {
@@ -187,9 +190,11 @@ impl Node {
     fn keep_records(&mut self, (before, message): (HarvestPlan, Vec<u8>)) {
         log_changes(&before, &self.plan);
         self.warn_of_mass();
-        let kept = self.log.update(&self.plan, &mut self.core);
-        if let Err(error) = kept.and(self.diagnostics.update(&before, &self.plan)) {
-            self.complain(&error);
+        if let Err(error) = self.log.update(&self.plan, &mut self.core) {
+            self.complain("the harvest log", &error);
+        }
+        if let Err(error) = self.diagnostics.update(&before, &self.plan) {
+            self.complain("/diagnostics", &error);
         }
         self.recorder.add_plan(&self.core, &before, &self.plan, message, self.log.thumbnails());
         self.step(self.plan.stamp, Input::Logging(self.log.is_working()));
@@ -205,13 +210,14 @@ impl Node {
         self.views.follow(&self.core, &self.inlet);
     }
 
-    pub fn complain(&mut self, error: &anyhow::Error) {
-        let now = Clock::wall();
-        self.diagnostics.error = Some(format!("{error:#}"));
-        if now.seconds_since(self.last_complaint).abs() > COMPLAINT_PERIOD_S {
-            self.last_complaint = now;
-            tracing::error!("{error:#}");
+    /// Each `origin` has its own turn, so that a noisy one hides no other.
+    pub fn complain(&mut self, origin: &str, error: &anyhow::Error) {
+        let text = format!("{origin}: {error:#}");
+        if self.complaints.get(origin).is_none_or(|then| then.elapsed() > COMPLAINT_PERIOD) {
+            self.complaints.insert(origin.into(), Instant::now());
+            tracing::error!("{text}");
         }
+        self.diagnostics.errors.insert(origin.into(), text);
     }
 
     /// Gives the threads that are finishing their work.

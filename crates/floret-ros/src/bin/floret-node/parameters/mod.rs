@@ -105,13 +105,8 @@ pub fn serve(
 
 impl Book {
     fn values(&self) -> Vec<Change> {
-        let own = (USE_SIM_TIME, Value::Flag(self.clock.is_simulated()));
-        self.params
-            .borrow()
-            .values()
-            .chain([own])
-            .map(|(name, value)| (name.into(), value))
-            .collect()
+        let own = (USE_SIM_TIME.into(), Value::Flag(self.clock.is_simulated()));
+        self.params.borrow().as_changes().chain([own]).collect()
     }
 
     fn get(&self, name: &str) -> Parameter {

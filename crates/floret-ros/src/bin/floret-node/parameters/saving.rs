@@ -29,11 +29,14 @@ pub fn save(params: &Params, tuned: BTreeSet<String>) -> Result<PathBuf> {
             "{} was not saved by this node, and would be lost; move it, or set tuning.file",
             path.display()
         );
-        values.extend(ParameterFile::read(&path)?.all_for(node)?);
+        let earlier = ParameterFile::read(&path)?.all_for(node)?;
+        Params::check_version(&earlier).with_context(|| path.display().to_string())?;
+        values.extend(earlier);
         values.remove(FORMAT_VERSION.0);
     }
-    let fresh = params.values().filter(|(name, _)| tuned.contains(*name) && *name != "tuning.file");
-    values.extend(fresh.map(|(name, value)| (name.into(), value)));
+    values.extend(
+        params.as_changes().filter(|(name, _)| tuned.contains(name) && name != "tuning.file"),
+    );
     let text = settings::file_for(node, &Vec::from_iter(values));
     replace(&path, &(FIRST_LINE.to_owned() + &text))
         .with_context(|| format!("{} cannot be written; check tuning.file", path.display()))?;
