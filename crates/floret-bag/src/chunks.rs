@@ -9,9 +9,10 @@ use std::path::Path;
 
 use bytes::Bytes;
 use mcap::records::{ChunkIndex, Record, op};
-use mcap::{McapError, McapResult, Summary};
+use mcap::{McapError, McapResult};
 
 use crate::packed::read_bounded;
+use crate::records::Summary;
 use crate::{BagError, Message, Request};
 
 /// If chunks overlap in time by more than this, their messages come out of order.
@@ -25,7 +26,7 @@ pub fn read<E: From<BagError>>(
     visit: &mut impl FnMut(Message) -> Result<(), E>,
 ) -> Result<(), E> {
     let topic_of = |id: &u16| {
-        Some(index.channels.get(id)?.topic.as_str()).filter(|topic| request.topics.contains(topic))
+        Some(index.channels.get(id)?[0].as_str()).filter(|topic| request.topics.contains(topic))
     };
     let is_wanted = |chunk: &&ChunkIndex| {
         let channels = &chunk.message_index_offsets;
@@ -45,7 +46,10 @@ pub fn read<E: From<BagError>>(
             .map_err(BagError::mcap(path))?;
         for (place, (channel, log_time_ns, data)) in messages.into_iter().enumerate() {
             let Some(topic) = topic_of(&channel) else { continue };
-            held_bytes += data.len();
+            // A small message that waits its turn must not keep its whole chunk in memory.
+            let is_small = data.len() < chunk.uncompressed_size as usize / 8;
+            let data = if is_small { Bytes::copy_from_slice(&data) } else { data };
+            held_bytes += size_of::<Message>() + data.len();
             held.insert(
                 (sorted_ns(log_time_ns), chunk.chunk_start_offset, place),
                 Message { topic, log_time_ns, data },
@@ -57,7 +61,7 @@ pub fn read<E: From<BagError>>(
         while let Some(first) = held.first_entry()
             && (next.is_none_or(|next| *first.key() < next) || held_bytes > MOST_HELD_BYTES)
         {
-            held_bytes -= first.get().data.len();
+            held_bytes -= size_of::<Message>() + first.get().data.len();
             visit(first.remove())?;
         }
     }

@@ -5,6 +5,7 @@ mod contents;
 mod mcap_file;
 mod packed;
 mod reader;
+mod records;
 mod split;
 mod sqlite_file;
 mod writer;
@@ -45,6 +46,8 @@ pub enum BagError {
     Sqlite { path: PathBuf, cause: rusqlite::Error },
     #[error("{} cannot be unpacked into {}: {cause}; set TMPDIR to a folder with room for it", path.display(), std::env::temp_dir().display())]
     NoRoom { path: PathBuf, cause: std::io::Error },
+    #[error("{} unpacks to over {} times its size, as no camera's recording does; if it is sound, unpack it with `zstd -d`", .0.display(), packed::MOST_GROWTH)]
+    Swollen(PathBuf),
     #[error(
         "{0} is a ROS 1 bag; convert it with `rosbags-convert --src {0} --dst DIR`. If it is a RealSense SDK recording, replay that file as it is"
     )]

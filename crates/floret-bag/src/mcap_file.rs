@@ -1,15 +1,15 @@
 //! One MCAP file, read in a fixed amount of memory.
 
 use std::fs::File;
-use std::io::{BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use mcap::sans_io::linear_reader::LinearReaderOptions;
-use mcap::sans_io::message_reader::{MessageReadEvent, MessageReader};
-use mcap::sans_io::summary_reader::{SummaryReadEvent, SummaryReader, SummaryReaderOptions};
-use mcap::{Channel, McapError, McapResult, Summary};
+use bytes::Bytes;
+use mcap::McapError;
+use mcap::records::{Record, op};
 
-use crate::{BagError, Contents, MAX_RECORD_BYTES, Message, Request, chunks};
+use crate::packed::too_large;
+use crate::records::{self, Summary};
+use crate::{BagError, Contents, Message, Request, chunks};
 
 pub struct McapFile {
     file: File,
@@ -21,23 +21,24 @@ pub struct McapFile {
 
 impl McapFile {
     pub fn open(file: File, path: &Path) -> Self {
-        Self { summary: read_summary(&file).ok().flatten(), file, path: path.into() }
+        Self { summary: Summary::read(&file), file, path: path.into() }
     }
 
     pub fn contents(&self) -> Result<Contents, BagError> {
         let mut contents = Contents::default();
-        for channel in self.summary.iter().flat_map(|summary| summary.channels.values()) {
-            contents.add_topic(&channel.topic, type_name(channel), 0);
+        for [topic, type_name] in self.summary.iter().flat_map(|summary| summary.channels.values())
+        {
+            contents.add_topic(topic, type_name, 0);
         }
         let counted = self
             .index()
             .and_then(|index| Some((index, &index.stats.as_ref()?.channel_message_counts)));
         match counted.filter(|(_, counts)| !counts.is_empty()) {
             Some((index, counts)) => {
-                for (channel, count) in
+                for ([topic, type_name], count) in
                     counts.iter().filter_map(|(id, count)| Some((index.channels.get(id)?, count)))
                 {
-                    contents.add_topic(&channel.topic, type_name(channel), *count);
+                    contents.add_topic(topic, type_name, *count);
                 }
                 let times_ns = index
                     .chunk_indexes
@@ -51,9 +52,9 @@ impl McapFile {
                 index.stats.iter().for_each(|stats| contents.add_time(stats.message_start_time));
             }
             None => {
-                contents.is_cut_short = self.scan(|message| {
-                    contents.add_topic(&message.channel.topic, type_name(&message.channel), 1);
-                    contents.add_time(message.log_time);
+                contents.is_cut_short = self.scan(|[topic, type_name], log_time_ns, _| {
+                    contents.add_topic(topic, type_name, 1);
+                    contents.add_time(log_time_ns);
                     Ok::<_, BagError>(())
                 })?;
             }
@@ -69,12 +70,8 @@ impl McapFile {
         if let Some(index) = self.index() {
             return chunks::read(&self.file, &self.path, index, request, visit);
         }
-        let scanned = self.scan(|mcap::Message { channel, log_time, data, .. }| {
-            visit(Message {
-                topic: &channel.topic,
-                log_time_ns: log_time,
-                data: data.into_owned().into(),
-            })
+        let scanned = self.scan(|[topic, _], log_time_ns, data| {
+            visit(Message { topic, log_time_ns, data: Bytes::copy_from_slice(data) })
         });
         scanned.map(drop)
     }
@@ -85,53 +82,33 @@ impl McapFile {
             .filter(|summary| !summary.chunk_indexes.is_empty() && !summary.channels.is_empty())
     }
 
-    /// Visits every complete message in file order, and says whether the file was cut short.
+    /// Visits every complete message's channel, log time and data in file order, and says whether
+    /// the file was cut short.
     fn scan<E: From<BagError>>(
         &self,
-        mut visit: impl FnMut(mcap::Message<'static>) -> Result<(), E>,
+        mut visit: impl FnMut(&[String; 2], u64, &[u8]) -> Result<(), E>,
     ) -> Result<bool, E> {
-        let mut file = BufReader::new(&self.file);
-        file.rewind().map_err(BagError::io(&self.path))?;
-        let options = LinearReaderOptions::default().with_record_length_limit(MAX_RECORD_BYTES);
-        let (mut reader, mut has_begun) = (MessageReader::new_with_options(options), false);
-        while let Some(event) = reader.next_event() {
-            match event {
-                Ok(MessageReadEvent::ReadRequest(wanted)) => {
-                    let read = file
-                        .read(reader.insert(wanted.min(MAX_RECORD_BYTES)))
-                        .map_err(BagError::io(&self.path))?;
-                    reader.notify_read(read);
-                }
-                Ok(MessageReadEvent::Message(message)) => {
-                    has_begun = true;
-                    visit(message)?;
-                }
-                Err(McapError::UnexpectedEof) => return Ok(true),
-                // A power cut can leave zeros, or old data, in place of the last writes.
-                Err(_) if has_begun && self.summary.is_none() => return Ok(true),
-                Err(error) => return Err(BagError::mcap(&self.path)(error).into()),
+        let (mut known, mut has_begun) = (Summary::default(), false);
+        let scanned = records::each(&self.file, 0, |opcode, body| {
+            if opcode == op::MESSAGE
+                && let Record::Message { header, data } = mcap::parse_record(opcode, body)?
+            {
+                let channel = (known.channels.get(&header.channel_id))
+                    .ok_or(McapError::UnknownChannel(header.sequence, header.channel_id))?;
+                has_begun = true;
+                return Ok(visit(channel, header.log_time, &data));
             }
-        }
-        Ok(false)
-    }
-}
-
-fn type_name<'a>(channel: &'a Channel) -> &'a str {
-    channel.schema.as_ref().map_or("", |schema| &schema.name)
-}
-
-fn read_summary(mut file: &File) -> McapResult<Option<Summary>> {
-    let options = SummaryReaderOptions::default().with_file_size(file.metadata()?.len());
-    let mut reader =
-        SummaryReader::new_with_options(options.with_record_length_limit(MAX_RECORD_BYTES));
-    while let Some(event) = reader.next_event() {
-        match event? {
-            SummaryReadEvent::ReadRequest(wanted) => {
-                let read = file.read(reader.insert(wanted))?;
-                reader.notify_read(read);
+            known.add(opcode, body).map(Ok)
+        });
+        match scanned {
+            Ok(visited) => visited.map(|()| false),
+            Err(McapError::UnexpectedEof) => Ok(true),
+            // A power cut can leave zeros, or old data, in place of the last writes.
+            Err(_) if has_begun && self.summary.is_none() => Ok(true),
+            Err(McapError::RecordTooLarge { .. } | McapError::ChunkTooLarge(_)) => {
+                Err(BagError::io(&self.path)(too_large()).into())
             }
-            SummaryReadEvent::SeekRequest(to) => reader.notify_seeked(file.seek(to)?),
+            Err(error) => Err(BagError::mcap(&self.path)(error).into()),
         }
     }
-    Ok(reader.finish())
 }

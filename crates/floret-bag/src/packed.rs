@@ -13,6 +13,8 @@ use crate::{BagError, MAX_RECORD_BYTES};
 /// CDR starts with a zero, so no plain message starts with this.
 const MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 const ANNOUNCED_BYTES: u64 = 16 << 20;
+/// Sensor data packs to a tenth at best, and zeros to a thirty-thousandth.
+pub(crate) const MOST_GROWTH: u64 = 1000;
 
 /// A message as it was published.
 pub fn inflate(data: Bytes) -> io::Result<Bytes> {
@@ -26,8 +28,6 @@ pub fn inflate(data: Bytes) -> io::Result<Bytes> {
 /// All of a record. `expected` only saves the buffer from growing.
 pub(crate) fn read_bounded(source: impl Read, expected: u64) -> io::Result<Bytes> {
     let most = MAX_RECORD_BYTES as u64;
-    let too_large =
-        || io::Error::other(format!("a record is over {} MiB, so the file is damaged", most >> 20));
     if expected > most {
         return Err(too_large());
     }
@@ -37,6 +37,13 @@ pub(crate) fn read_bounded(source: impl Read, expected: u64) -> io::Result<Bytes
     } else {
         Ok(bytes.into())
     }
+}
+
+pub(crate) fn too_large() -> io::Error {
+    let most = MAX_RECORD_BYTES >> 20;
+    io::Error::other(format!(
+        "a message or chunk is over {most} MiB; unless the file is damaged, record smaller ones"
+    ))
 }
 
 /// Into a temporary file, as far as the stream goes. Says whether it was cut short.
@@ -50,15 +57,18 @@ pub(crate) fn unpack(path: &Path) -> Result<(NamedTempFile, bool), BagError> {
     let bar = ProgressBar::new(length).with_finish(ProgressFinish::AndClear);
     let mut stream = zstd::Decoder::new(bar.wrap_read(file)).map_err(BagError::io(path))?;
     let (mut unpacked, mut block) = (NamedTempFile::new().map_err(no_room)?, vec![0; 1 << 20]);
-    let mut has_begun = false;
+    let mut written = 0;
     loop {
         match stream.read(&mut block) {
             Ok(0) => return Ok((unpacked, false)),
             Ok(count) => {
-                has_begun = true;
+                written += count as u64;
+                if written > (MAX_RECORD_BYTES as u64).max(MOST_GROWTH * bar.position()) {
+                    return Err(BagError::Swollen(path.into()));
+                }
                 unpacked.write_all(&block[..count]).map_err(no_room)?;
             }
-            Err(error) if has_begun || error.kind() == io::ErrorKind::UnexpectedEof => {
+            Err(error) if written > 0 || error.kind() == io::ErrorKind::UnexpectedEof => {
                 return Ok((unpacked, true));
             }
             Err(error) => return Err(BagError::io(path)(error)),

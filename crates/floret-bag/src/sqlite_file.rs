@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags};
 use tempfile::TempDir;
 
-use crate::packed::read_bounded;
-use crate::{BagError, Contents, Message, Request};
+use crate::packed::{read_bounded, too_large};
+use crate::{BagError, Contents, MAX_RECORD_BYTES, Message, Request};
 
 pub struct SqliteFile {
     connection: Connection,
@@ -44,6 +45,8 @@ impl SqliteFile {
             ),
         };
         let read = |connection: Connection| {
+            // A view in place of a table could give rows without end.
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW, false)?;
             // This lets SQLite read a file that is shorter than its header says.
             connection.pragma_update(None, "writable_schema", true)?;
             // A power cut as a split begins leaves it with no tables.
@@ -99,6 +102,9 @@ impl SqliteFile {
                 return Ok(());
             }
             let blob = self.connection.blob_open(MAIN_DB, "messages", "data", row, true).ok();
+            if blob.as_ref().is_some_and(|blob| blob.len() > MAX_RECORD_BYTES) {
+                return Err(BagError::io(&self.path)(too_large()).into());
+            }
             let data = blob.and_then(|blob| {
                 let length = blob.len() as u64;
                 read_bounded(blob, length).ok()

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use floret_core::detection::PixelBox;
 use floret_core::image::{ColorEncoding, ColorImage};
+use floret_pipeline::settings::read_picture_file;
 use rayon::prelude::*;
 
 use crate::label::moved;
@@ -204,7 +204,8 @@ impl Set {
 }
 
 pub fn read_picture(path: &Path) -> Result<ColorImage> {
-    let read = || anyhow::Ok(floret_vision::decode_color(&fs::read(path)?, ColorEncoding::Bgr8)?);
+    let read =
+        || anyhow::Ok(floret_vision::decode_color(&read_picture_file(path)?, ColorEncoding::Bgr8)?);
     read().with_context(|| path.display().to_string())
 }
 

@@ -1,6 +1,6 @@
 //! HOTA, CLEAR and identity metrics on boxes, as MOTChallenge defines them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Add;
 
 use pathfinding::kuhn_munkres::kuhn_munkres;
@@ -12,6 +12,11 @@ const LEVELS: usize = 19;
 const MATCH_OVERLAP: f64 = 0.5;
 /// Assignment costs the cube of this, and a crowd scene has a few hundred.
 const MOST_BOXES_IN_A_FRAME: usize = 1000;
+const MOST_OVERLAPS_IN_A_FRAME: usize = 50_000;
+/// Of either file, that overlaps link into one group. Matching them takes their square in memory.
+const MOST_RIVAL_IDS: usize = 5000;
+/// MOTChallenge has ten.
+const MOST_CELLS: usize = 100;
 
 /// Each frame's ids, with their boxes as left, top, width and height.
 #[derive(Debug, Default, PartialEq)]
@@ -27,6 +32,16 @@ pub enum TracksError {
         "line {0} makes more than {MOST_BOXES_IN_A_FRAME} boxes in one frame; check the frame column"
     )]
     Crowded(usize),
+    #[error("line {0} has a box of a thousand million or more; give it in pixels")]
+    Far(usize),
+    #[error(
+        "frame {0} has over {MOST_OVERLAPS_IN_A_FRAME} pairs of boxes that overlap; check the box columns"
+    )]
+    Heaped(i64),
+    #[error(
+        "over {MOST_RIVAL_IDS} ids compete for the same tracks; score the run in shorter parts"
+    )]
+    Tangled,
 }
 
 impl Tracks {
@@ -39,8 +54,12 @@ impl Tracks {
                 if line.contains([';', '\t']) { line.replace(',', ".") } else { line.into() };
             let marks = [',', ';', '\t', '|'];
             let cells: Vec<&str> = match line.contains(marks) {
-                true => line.split(marks).map(|cell| cell.trim().trim_matches('"')).collect(),
-                false => line.split_whitespace().collect(),
+                true => line
+                    .split(marks)
+                    .take(MOST_CELLS)
+                    .map(|cell| cell.trim().trim_matches('"'))
+                    .collect(),
+                false => line.split_whitespace().take(MOST_CELLS).collect(),
             };
             let numbers: Vec<Option<f64>> = cells
                 .iter()
@@ -50,6 +69,9 @@ impl Tracks {
             let is_title = tracks.0.is_empty() && numbers.first() == Some(&None);
             match numbers[..] {
                 [Some(frame), Some(id), Some(left), Some(top), Some(width), Some(height)] => {
+                    if [left, top, width, height].iter().any(|px| px.abs() >= 1e9) {
+                        return Err(TracksError::Far(number));
+                    }
                     let boxes = tracks.0.entry(frame as i64).or_default();
                     if boxes.iter().any(|(known, _)| *known == id as i64) {
                         return Err(TracksError::Repeated(number));
@@ -112,22 +134,23 @@ pub struct Metrics {
 type Overlap = ((i64, i64), f64);
 
 impl Tally {
-    pub fn new(truth: &Tracks, reported: &Tracks) -> Self {
+    pub fn new(truth: &Tracks, reported: &Tracks) -> Result<Self, TracksError> {
         let frames: Vec<Vec<Overlap>> = (truth.0.iter())
-            .filter_map(|(frame, real)| Some((real, reported.0.get(frame)?)))
-            .map(|(real, found)| {
+            .filter_map(|(frame, real)| Some((frame, real, reported.0.get(frame)?)))
+            .map(|(frame, real, found)| {
                 let pairs = real.iter().flat_map(|(a, ours)| {
                     found.iter().map(|(b, theirs)| ((*a, *b), overlap(ours, theirs)))
                 });
-                pairs.filter(|(_, overlap)| *overlap > 0.0).collect()
+                let overlaps = Vec::from_iter(pairs.filter(|(_, overlap)| *overlap > 0.0));
+                let is_heaped = overlaps.len() > MOST_OVERLAPS_IN_A_FRAME;
+                if is_heaped { Err(TracksError::Heaped(*frame)) } else { Ok(overlaps) }
             })
-            .collect();
+            .collect::<Result<_, _>>()?;
         let lengths = [truth.lengths(), reported.lengths()];
         let is_match = |(_, overlap): &&Overlap| *overlap >= MATCH_OVERLAP - f64::EPSILON;
         let mut tally = Self {
             true_boxes: lengths[0].values().sum(),
             reported_boxes: lengths[1].values().sum(),
-            levels: hota_levels(&frames, &lengths),
             ..Self::default()
         };
 
@@ -143,7 +166,7 @@ impl Tally {
                     .iter()
                     .filter(is_match)
                     .map(|(pair, overlap)| (*pair, overlap + loyalty(pair))),
-            );
+            )?;
             tally.matches += chosen.len() as f64;
             tally.switches += chosen
                 .iter()
@@ -156,8 +179,8 @@ impl Tally {
                 .for_each(|(pair, _)| *together.entry(*pair).or_default() += 1.0);
         }
         tally.identity_matches =
-            best_pairs(together.clone()).iter().fold(0.0, |sum, pair| sum + together[pair]);
-        tally
+            best_pairs(together.clone())?.iter().fold(0.0, |sum, pair| sum + together[pair]);
+        Ok(Self { levels: hota_levels(&frames, &lengths)?, ..tally })
     }
 
     pub fn metrics(&self) -> Metrics {
@@ -199,7 +222,10 @@ impl Add for Tally {
     }
 }
 
-fn hota_levels(frames: &[Vec<Overlap>], lengths: &[HashMap<i64, f64>; 2]) -> [[f64; 3]; LEVELS] {
+fn hota_levels(
+    frames: &[Vec<Overlap>],
+    lengths: &[HashMap<i64, f64>; 2],
+) -> Result<[[f64; 3]; LEVELS], TracksError> {
     let jaccard = |(real, found): &(i64, i64), shared: f64| {
         shared / (lengths[0][real] + lengths[1][found] - shared)
     };
@@ -220,10 +246,10 @@ fn hota_levels(frames: &[Vec<Overlap>], lengths: &[HashMap<i64, f64>; 2]) -> [[f
     for overlaps in frames {
         let chosen = best_pairs(
             overlaps.iter().map(|(pair, overlap)| (*pair, overlap * jaccard(pair, affinity[pair]))),
-        );
+        )?;
         matched.extend(overlaps.iter().filter(|(pair, _)| chosen.contains(pair)));
     }
-    std::array::from_fn(|level| {
+    Ok(std::array::from_fn(|level| {
         let passing = || {
             matched
                 .iter()
@@ -233,16 +259,18 @@ fn hota_levels(frames: &[Vec<Overlap>], lengths: &[HashMap<i64, f64>; 2]) -> [[f
         passing().for_each(|(pair, _)| *counts.entry(*pair).or_default() += 1.0);
         let scores = counts.iter().map(|(pair, count)| count * jaccard(pair, *count)).sum();
         [counts.values().sum(), scores, passing().map(|(_, overlap)| overlap).sum()]
-    })
+    }))
 }
 
 /// The pairs with the greatest total weight that use no id twice. Each group of ids that compete
 /// is solved alone, so a long run costs no more than its parts.
-fn best_pairs(weights: impl IntoIterator<Item = Overlap>) -> Vec<(i64, i64)> {
+fn best_pairs(
+    weights: impl IntoIterator<Item = Overlap>,
+) -> Result<BTreeSet<(i64, i64)>, TracksError> {
     let weights: BTreeMap<(i64, i64), f64> = weights.into_iter().collect();
     let links: Vec<Vec<(bool, i64)>> =
         weights.keys().map(|(real, found)| vec![(true, *real), (false, *found)]).collect();
-    let mut chosen = Vec::new();
+    let mut chosen = BTreeSet::new();
     for group in pathfinding::undirected::connected_components::components(&links) {
         let [real, found] = [true, false].map(|side| {
             let mut ids: Vec<i64> =
@@ -250,6 +278,9 @@ fn best_pairs(weights: impl IntoIterator<Item = Overlap>) -> Vec<(i64, i64)> {
             ids.sort_unstable();
             ids
         });
+        if real.len().max(found.len()) > MOST_RIVAL_IDS {
+            return Err(TracksError::Tangled);
+        }
         let pair = |row: usize, column: usize| found.get(column).map(|id| (real[row], *id));
         let matrix = Matrix::from_fn(real.len(), found.len().max(real.len()), |(row, column)| {
             pair(row, column)
@@ -263,7 +294,7 @@ fn best_pairs(weights: impl IntoIterator<Item = Overlap>) -> Vec<(i64, i64)> {
                 .filter(|pair| weights.contains_key(pair)),
         );
     }
-    chosen
+    Ok(chosen)
 }
 
 fn overlap(a: &[f64; 4], b: &[f64; 4]) -> f64 {
@@ -284,7 +315,7 @@ mod tests {
             "frame;id\r\n1;7;0;0;9,0;9\r\n2;7;0;0;9;9\r\n\r\n3;8;0;0;9;9\r\n4;8;0;0;9;9",
         )
         .unwrap();
-        let metrics = Tally::new(&truth, &reported).metrics();
+        let metrics = Tally::new(&truth, &reported).unwrap().metrics();
         assert_eq!(
             (metrics.detection, metrics.association, metrics.mota, metrics.idf1, metrics.switches),
             (1.0, 0.5, 0.75, 0.5, 1)
@@ -296,5 +327,6 @@ mod tests {
     fn a_bad_line_is_named() {
         assert_eq!(Tracks::parse("1,1,0,0,9,9\n2,1,0,,9,9,1"), Err(TracksError::Line(2)));
         assert_eq!(Tracks::parse("1,1,0,0,9,9\n1,1,5,5,9,9"), Err(TracksError::Repeated(2)));
+        assert_eq!(Tracks::parse("1,1,0,0,1e300,1e300"), Err(TracksError::Far(1)));
     }
 }

@@ -156,13 +156,17 @@ impl Region {
 pub fn joined(parts: &[Polygon]) -> Polygon {
     /// The nearest corners are sought among this many of each side's.
     const TRIED: usize = 200;
+    /// Later parts all hang from the last corner, or a speckled mask would take hours.
+    const MOST_PLACED: usize = 200;
     let tried = |count: usize| (0..count).step_by(count / TRIED + 1);
     let mut whole = parts.first().cloned().unwrap_or_default();
-    for part in parts.iter().skip(1) {
+    for (placed, part) in parts.iter().skip(1).enumerate() {
         let gap = |(i, j): (usize, usize)| {
             (whole[i][0] - part[j][0]).powi(2) + (whole[i][1] - part[j][1]).powi(2)
         };
-        let pairs = tried(whole.len()).flat_map(|i| tried(part.len()).map(move |j| (i, j)));
+        let first = if placed < MOST_PLACED { 0 } else { whole.len().saturating_sub(1) };
+        let pairs =
+            tried(whole.len() - first).flat_map(|i| tried(part.len()).map(move |j| (first + i, j)));
         if let Some((i, j)) = pairs.min_by(|a, b| gap(*a).total_cmp(&gap(*b))) {
             let detour = [&whole[i..=i], &part[j..], &part[..=j]].concat();
             whole.splice(i..i, detour);
@@ -211,5 +215,12 @@ mod tests {
             let unpacked = Region::from_run_lengths(&region.run_lengths([12, 9]), 9);
             assert_eq!(unpacked.pixels().collect::<Vec<_>>(), pixels);
         }
+    }
+
+    #[test]
+    fn a_mask_of_many_specks_keeps_them_all() {
+        let region = Region::from_fn(0..60, 0..60, |x, y| x % 2 == 0 && y % 2 == 0);
+        let drawn = Region::from_polygons(&[region.outline()], [60, 60]);
+        assert!(drawn.pixels().eq(region.pixels()));
     }
 }

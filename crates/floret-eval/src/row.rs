@@ -2,6 +2,8 @@
 
 /// Under half the closest plant spacing, so a report can belong to only one head.
 const SAME_HEAD_M: f64 = 0.12;
+/// No more heads than this stand in one place, and comparing them all would take their square.
+const MOST_IN_A_CELL: usize = 100;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Matching {
@@ -21,7 +23,10 @@ pub fn match_heads(real_m: &[[f64; 2]], reported_m: &[[f64; 2]]) -> Matching {
     let cell = |[x_m, y_m]: [f64; 2]| [x_m, y_m].map(|m| (m / SAME_HEAD_M).floor() as i32 as i64);
     let mut by_cell = std::collections::HashMap::<_, Vec<usize>>::new();
     for (index, position_m) in real_m.iter().enumerate() {
-        by_cell.entry(cell(*position_m)).or_default().push(index);
+        let known = by_cell.entry(cell(*position_m)).or_default();
+        if known.len() < MOST_IN_A_CELL && position_m.iter().all(|m| m.is_finite()) {
+            known.push(index);
+        }
     }
     let mut matching = Matching { found: vec![None; real_m.len()], ..Default::default() };
     for (report, position_m) in reported_m.iter().enumerate() {

@@ -4,6 +4,9 @@
 
 /// A title block is never longer than this.
 const MOST_TITLE_ROWS: usize = 50;
+const MOST_LINES: usize = 2_000_000;
+/// Room for every column that a spreadsheet has.
+const LONGEST_LINE_BYTES: usize = 1 << 20;
 const BLANKS: [&str; 10] = ["", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"];
 /// Rows that start with one of these words sum up the data, and are not heads.
 const FOOTERS: [&str; 16] = [
@@ -70,6 +73,10 @@ pub enum TableError {
     Ragged(u64),
     #[error("line {0} opens a quote that takes in the rows after it; close or remove it")]
     OpenQuote(u64),
+    #[error(
+        "it has over {MOST_LINES} lines, or one of over 1 MiB; check that it is the right file"
+    )]
+    TooLarge,
     #[error("line {line}: {column} is {text:?}, {problem}")]
     Cell { line: u64, column: &'static str, text: String, problem: String },
 }
@@ -100,6 +107,11 @@ impl Table {
         marks: &[&[&Quantity]],
         described: &'static str,
     ) -> Result<Self, TableError> {
+        let lines = text.as_bytes().split(|byte| b"\r\n".contains(byte));
+        let mut lines = lines.filter(|line| !line.is_empty()).enumerate();
+        if lines.any(|(index, line)| index == MOST_LINES || line.len() > LONGEST_LINE_BYTES) {
+            return Err(TableError::TooLarge);
+        }
         let found = [b',', b';', b'\t', b'|'].into_iter().find_map(|delimiter| {
             let mut reader = csv::ReaderBuilder::new();
             reader.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);

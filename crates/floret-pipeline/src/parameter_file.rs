@@ -8,8 +8,10 @@ use serde_json::Value as Tree;
 
 use crate::settings::{Change, NODE_NAME, read_text};
 
-/// Far deeper than any namespace, and few enough that matching them stays quick.
-const MOST_NAME_PARTS: usize = 16;
+/// As in ROS.
+const LONGEST_NAME: usize = 255;
+/// Each node is matched against each section.
+const MOST_SECTIONS: usize = 256;
 
 pub struct ParameterFile {
     name: String,
@@ -57,7 +59,7 @@ impl ParameterFile {
 
     fn parse(name: String, yaml: &str) -> Result<Self> {
         let mut file = Self { name, sections: Vec::new() };
-        file.add_sections(String::new(), serde_saphyr::from_str(yaml)?)?;
+        file.add_sections(String::new(), crate::yaml::parse(yaml)?)?;
         Ok(file)
     }
 
@@ -89,11 +91,12 @@ impl ParameterFile {
                 "{what} is not under a `ros__parameters:` line; start the file with the lines `/**:` and `  ros__parameters:`"
             );
         };
-        ensure!(
-            parts(&node).count() <= MOST_NAME_PARTS,
-            "a node's name has over {MOST_NAME_PARTS} parts"
-        );
+        check_length(&node)?;
         for (key, inner) in entries {
+            ensure!(
+                self.sections.len() < MOST_SECTIONS,
+                "it has over {MOST_SECTIONS} sections; keep those for Floret in a file of their own"
+            );
             match key.as_str() {
                 "ros__parameters" => self.sections.push((node.clone(), inner)),
                 _ if node.is_empty() => self.add_sections(key, inner)?,
@@ -112,17 +115,27 @@ pub fn belongs_to_ros(name: &str) -> bool {
 
 /// `*` stands for one part of a name, and `**` for any number. A name with no `/` is that node's in any namespace.
 pub fn is_for(pattern: &str, node: &str) -> bool {
-    fn fits(pattern: &[&str], node: &[&str]) -> bool {
-        match (pattern, node) {
-            (["**", rest @ ..], _) => (0..=node.len()).any(|skipped| fits(rest, &node[skipped..])),
-            ([part, rest @ ..], [name, names @ ..]) => {
-                (part == name || *part == "*") && fits(rest, names)
-            }
-            _ => pattern.is_empty() && node.is_empty(),
+    let names = Vec::from_iter(parts(node));
+    // For each count of the node's first parts, whether the pattern so far can stand for them.
+    let mut fits = Vec::from_iter((0..=names.len()).map(|count| count == 0));
+    for part in (!pattern.contains('/')).then_some("**").into_iter().chain(parts(pattern)) {
+        if part == "**" {
+            fits.iter_mut().skip_while(|fits| !**fits).for_each(|fits| *fits = true);
+        } else {
+            let longer =
+                fits.iter().zip(&names).map(|(fits, name)| *fits && ["*", name].contains(&part));
+            fits = [false].into_iter().chain(longer).collect();
         }
     }
-    let anywhere = (!pattern.contains('/')).then_some("**");
-    fits(&Vec::from_iter(anywhere.into_iter().chain(parts(pattern))), &Vec::from_iter(parts(node)))
+    fits[names.len()]
+}
+
+fn check_length(name: &str) -> Result<()> {
+    ensure!(
+        name.len() <= LONGEST_NAME,
+        "the name {name:.40}… is over {LONGEST_NAME} characters long; shorten it"
+    );
+    Ok(())
 }
 
 fn parts(name: &str) -> impl Iterator<Item = &str> {
@@ -130,6 +143,7 @@ fn parts(name: &str) -> impl Iterator<Item = &str> {
 }
 
 fn flatten(name: String, tree: &Tree, changes: &mut Vec<Change>) -> Result<()> {
+    check_length(&name)?;
     if let Tree::Object(entries) = tree {
         let nested = |key: &str| if name.is_empty() { key.into() } else { format!("{name}.{key}") };
         return entries.iter().try_for_each(|(key, inner)| flatten(nested(key), inner, changes));
@@ -195,5 +209,11 @@ mod tests {
             let error = format!("{:#}", min_diameter_mm(yaml, Some("/row1/floret")).unwrap_err());
             assert!(error.contains(hint), "{error}");
         }
+    }
+
+    #[test]
+    fn many_wildcards_do_not_make_matching_endless() {
+        let (pattern, node) = ("/**".repeat(40) + "/floret", "/row".repeat(40));
+        assert!(!is_for(&pattern, &node) && is_for(&pattern, &(node + "/floret")));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -10,6 +10,10 @@ use floret_core::detection::{Detection, is_head_class};
 use floret_core::time::Timestamp;
 use floret_detect::MAX_DETECTIONS;
 use serde::{Deserialize, Serialize};
+
+/// Three times what the most detections take, each with a mask of a whole 640 px input.
+const LONGEST_LINE_BYTES: u64 = 32 << 20;
+const MOST_CLASSES: usize = 10_000;
 
 /// A line of `detections.jsonl`.
 #[derive(Serialize, Deserialize)]
@@ -34,8 +38,8 @@ impl Saved {
         let (mut offsets, mut offset, mut text) = (HashMap::new(), 0, String::new());
         let (mut classes, mut farthest_px) = (BTreeSet::new(), None);
         for number in 1.. {
-            text.clear();
-            let length = file.read_line(&mut text).with_context(|| format!("line {number}"))?;
+            let length =
+                read_line(&mut file, &mut text).with_context(|| format!("line {number}"))?;
             if length == 0 {
                 break;
             }
@@ -45,6 +49,10 @@ impl Saved {
                     classes.insert(class);
                     farthest_px = Some(bounds.x1.max(farthest_px.unwrap_or(0.0)));
                 }
+                ensure!(
+                    classes.len() <= MOST_CLASSES,
+                    "it has over {MOST_CLASSES} classes; check what `class` holds"
+                );
                 let earlier = offsets.insert(line.stamp_ns.nanos(), offset);
                 ensure!(
                     earlier.is_none(),
@@ -91,11 +99,22 @@ impl Saved {
         self.found += 1;
         let mut text = String::new();
         self.file.seek(SeekFrom::Start(*offset))?;
-        self.file.read_line(&mut text)?;
+        read_line(&mut self.file, &mut text)?;
         let mut detections = parse(&text)?.detections;
         detections.retain(|detection| is_head_class(&detection.class, &self.classes));
         Ok(detections)
     }
+}
+
+fn read_line(file: &mut BufReader<File>, text: &mut String) -> Result<usize> {
+    text.clear();
+    let length = file.take(LONGEST_LINE_BYTES + 1).read_line(text)?;
+    ensure!(
+        length as u64 <= LONGEST_LINE_BYTES,
+        "it is over {} MiB; give each frame a line of its own",
+        LONGEST_LINE_BYTES >> 20
+    );
+    Ok(length)
 }
 
 fn parse(text: &str) -> Result<DetectionsLine> {
@@ -103,7 +122,29 @@ fn parse(text: &str) -> Result<DetectionsLine> {
         .context(r#"expected {"stamp_ns": N, "detections": [{"box": [x0, y0, x1, y1], "score": S, "class": C}]}"#)?;
     ensure!(
         line.detections.len() <= MAX_DETECTIONS,
-        "a frame may have at most {MAX_DETECTIONS} detections"
+        "a frame may have at most {MAX_DETECTIONS} detections; keep the best"
     );
+    for Detection { bounds, score, mask, .. } in &line.detections {
+        let boxes = mask.iter().map(|mask| mask.bounds).chain([*bounds]);
+        ensure!(
+            boxes.flat_map(<[f32; 4]>::from).chain([*score]).all(|number| number.abs() < 1e6),
+            "a box or a score is a million or more; give pixels, and scores from 0 to 1"
+        );
+    }
     Ok(line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_too_large_to_hold_is_refused() {
+        let line = |x1| {
+            format!(
+                r#"{{"stamp_ns": 1, "detections": [{{"box": [0, 0, {x1}, 9], "score": 1, "class": 0}}]}}"#
+            )
+        };
+        assert!(parse(&line("9")).is_ok() && parse(&line("1e39")).is_err());
+    }
 }

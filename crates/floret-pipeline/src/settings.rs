@@ -13,8 +13,8 @@ use floret_core::params::{FORMAT_VERSION, Params, Value};
 
 /// The node's name, and so the name of its section in a parameter file.
 pub const NODE_NAME: &str = "floret";
-/// An uncompressed mask of the largest image.
-const MAX_MASK_BYTES: u64 = 256 << 20;
+/// The largest image, uncompressed.
+const MAX_PICTURE_BYTES: u64 = 256 << 20;
 /// A hundred times any real settings file.
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
@@ -27,14 +27,16 @@ pub fn read_text_up_to(path: &Path, most_bytes: u64) -> Result<String> {
     Ok(encoding_rs::UTF_8.decode(&read_up_to(path, most_bytes)?).0.into_owned())
 }
 
+pub fn read_picture_file(path: &Path) -> Result<Vec<u8>> {
+    read_up_to(path, MAX_PICTURE_BYTES)
+}
+
 fn read_up_to(path: &Path, most_bytes: u64) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(most_bytes + 1).read_to_end(&mut bytes)?;
-    ensure!(
-        bytes.len() as u64 <= most_bytes,
-        "it is over {} MiB; check that it is the right file",
-        most_bytes >> 20
-    );
+    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    // A pipe states no length.
+    let fits = file.metadata()?.len() <= most_bytes
+        && file.take(most_bytes + 1).read_to_end(&mut bytes)? as u64 <= most_bytes;
+    ensure!(fits, "it is over {} MiB; check that it is the right file", most_bytes >> 20);
     Ok(bytes)
 }
 
@@ -56,7 +58,7 @@ pub fn file_for(node: &str, changes: &[Change]) -> String {
 pub fn parse_change(text: &str) -> Result<Change> {
     let (name, value) = text.split_once('=').context("expected KEY=VALUE")?;
     let (name, value) = (name.trim().trim_end_matches(':'), value.trim());
-    let read = if value.is_empty() { None } else { serde_saphyr::from_str(value).ok() };
+    let read = if value.is_empty() { None } else { crate::yaml::parse(value).ok() };
     Ok((name.into(), read.unwrap_or_else(|| Value::Text(value.into()))))
 }
 
@@ -75,7 +77,7 @@ pub fn exclusion(params: &Params) -> Result<Exclusion> {
     let path = &params.roi.exclusion_mask;
     let read = || {
         anyhow::Ok(floret_vision::decode_color(
-            &read_up_to(path.as_ref(), MAX_MASK_BYTES)?,
+            &read_picture_file(path.as_ref())?,
             ColorEncoding::Bgr8,
         )?)
     };

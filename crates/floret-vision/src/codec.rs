@@ -1,7 +1,8 @@
 //! Picture files to pixels, and back.
 
+use floret_core::camera::MAX_IMAGE_SIDE_PX;
 use floret_core::detection::PixelBox;
-use floret_core::image::{ColorEncoding, ColorImage, Image, Yuv422};
+use floret_core::image::{ColorEncoding, ColorImage, Image, ImageError, Yuv422};
 use opencv::core::{CV_16UC1, Mat, Vector};
 use opencv::imgcodecs::{IMREAD_COLOR, IMREAD_UNCHANGED, imdecode, imencode_def};
 use opencv::imgproc::{COLOR_YUV2BGR_UYVY, COLOR_YUV2BGR_YUYV, cvt_color_def};
@@ -50,8 +51,63 @@ pub fn encode_grey_png([width, height]: [u32; 2], levels: &[u8]) -> Result<Vec<u
 }
 
 fn decode(file: &[u8], flags: i32) -> Result<([u32; 2], Mat), VisionError> {
+    // OpenCV would set aside gigabytes on the header's word.
+    let stated_px = stated_size_px(file).ok_or(VisionError::NotAPicture)?;
+    if stated_px.iter().any(|px| *px > MAX_IMAGE_SIDE_PX) {
+        return Err(ImageError::Size(stated_px).into());
+    }
     match imdecode(&file, flags) {
         Ok(pixels) if !pixels.empty() => Ok(([pixels.cols() as u32, pixels.rows() as u32], pixels)),
         _ => Err(VisionError::NotAPicture),
+    }
+}
+
+fn stated_size_px(file: &[u8]) -> Option<[u32; 2]> {
+    if let Some(segments) = file.strip_prefix(b"\xff\xd8") {
+        return jpeg_size_px(segments);
+    }
+    let size = imagesize::blob_size(file).ok()?;
+    // A BMP that is stored from the top down has a negative height.
+    Some([size.width, size.height].map(|px| (px as i32).unsigned_abs()))
+}
+
+/// Webcams leave stray bytes between segments, which the decoder allows and `imagesize` does not.
+fn jpeg_size_px(mut rest: &[u8]) -> Option<[u32; 2]> {
+    loop {
+        let word = |at: usize| Some(u16::from_be_bytes(*rest.get(at..)?.first_chunk()?));
+        let skipped = match word(0)? {
+            0xffc0..=0xffc3 | 0xffc5..=0xffc7 | 0xffc9..=0xffcb | 0xffcd..=0xffcf => {
+                return Some([word(7)?, word(5)?].map(u32::from));
+            }
+            // Not a marker, or one with no length.
+            ..=0xff01 | 0xffd0..=0xffd9 | 0xffff => 1,
+            _ => 2 + usize::from(word(2)?),
+        };
+        rest = rest.get(skipped..)?;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn file(size_px: [u32; 2], ending: &str) -> Vec<u8> {
+        let pixels = vec![0; (size_px[0] * size_px[1] * 3) as usize];
+        encode_color(&ColorImage::packed(size_px, ColorEncoding::Bgr8, pixels).unwrap(), ending)
+            .unwrap()
+    }
+
+    #[test]
+    fn the_size_is_known_before_any_pixel_is_decoded() {
+        for ending in ["jpg", "png", "bmp", "tif", "webp", "ppm"] {
+            assert_eq!(stated_size_px(&file([300, 20], ending)), Some([300, 20]), "{ending}");
+        }
+    }
+
+    #[test]
+    fn a_jpeg_with_stray_bytes_between_its_segments_still_opens() {
+        let mut jpeg = file([300, 20], "jpg");
+        jpeg.splice(20..20, [0, 0, 0xff]);
+        assert_eq!(decode_color(&jpeg, ColorEncoding::Bgr8).unwrap().size_px(), [300, 20]);
     }
 }

@@ -246,5 +246,5 @@ fn associate(
             }
         }
     }
-    Ok(Tally::new(&Tracks::parse(&truth)?, &Tracks::parse(&reported)?))
+    Ok(Tally::new(&Tracks::parse(&truth)?, &Tracks::parse(&reported)?)?)
 }

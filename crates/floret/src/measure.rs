@@ -141,7 +141,7 @@ fn read_frame(color: ColorImage, depth_path: &Path, camera_path: &Path) -> Resul
     let camera = Calibration::read(camera_path)?;
     let lens = camera.lens(color.size_px()).with_context(|| camera_path.display().to_string())?;
     let read = || {
-        let depth = decode_depth(&fs::read(depth_path)?, camera.depth_unit_m)?;
+        let depth = decode_depth(&settings::read_picture_file(depth_path)?, camera.depth_unit_m)?;
         anyhow::Ok(Frame::new(Timestamp::default(), color, depth, &lens)?)
     };
     read().with_context(|| depth_path.display().to_string())

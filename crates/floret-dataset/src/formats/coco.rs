@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value as Tree, json};
 
-use super::files::{Listed, Problems, Text, rounded};
+use super::files::{Listed, Problems, Text, check_class_count, rounded};
 use super::{run_lengths, write_file};
 use crate::{Label, Picture, Set};
 
@@ -67,8 +67,13 @@ enum Segmentation {
 pub fn read(path: &Path, problems: &mut Problems) -> Result<Set> {
     let text = Text::read(path)?;
     let file: File = serde_json::from_str(&text.text).map_err(|error| {
-        anyhow!("{}:{}: it is not a COCO file: {error}", path.display(), error.line())
+        anyhow!(
+            "{}:{}: it is not a COCO file: {error}; mend it, or export it again",
+            path.display(),
+            error.line()
+        )
     })?;
+    check_class_count(file.categories.len())?;
     let mut set = Set::default();
     let classes: HashMap<String, usize> =
         file.categories.iter().map(|one| (key(&one.id), set.class(&one.name))).collect();
@@ -100,7 +105,10 @@ pub fn read(path: &Path, problems: &mut Problems) -> Result<Set> {
         };
         // The whole file may be one line.
         if problems.check(format_args!("{place}: annotation {number}"), add()).is_none() {
-            spoilt.extend(index_of.get(&key(&parse::<Tree>(raw)?["image_id"])));
+            let entry: Tree = parse(raw).with_context(|| {
+                format!("{place}: annotation {number} cannot be read; export it again")
+            })?;
+            spoilt.extend(index_of.get(&key(&entry["image_id"])));
         }
     }
     spoilt.into_iter().for_each(|index| pictures[index] = None);
@@ -163,8 +171,13 @@ impl Annotation {
             None | Some([]) if !label.outlines.is_empty() => {}
             _ => bail!("its bbox must be x, y, width and height"),
         }
-        label.is_crowd = self.iscrowd == 1 || self.iscrowd == true;
+        label.is_crowd = key(&self.iscrowd) == "1" || self.iscrowd == true;
         label.track = self.track_id.or(self.attributes["track_id"].as_u64());
+        label.track = label.track.or_else(|| key(&self.attributes["track_id"]).parse().ok());
+        ensure!(
+            self.score.is_none_or(f32::is_finite),
+            "its score is too large; give it from 0 to 1"
+        );
         label.score = self.score;
         label.checked(size_px)
     }
@@ -216,4 +229,29 @@ pub fn write(set: &Set, path: &Path) -> Result<()> {
 
 pub fn bbox(bounds: PixelBox) -> [f64; 4] {
     [bounds.x0, bounds.y0, bounds.width(), bounds.height()].map(rounded)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn label(fields: &str) -> Result<Label> {
+        let entry =
+            format!(r#"{{"image_id": 1, "category_id": 1, "bbox": [1, 1, 5, 5], {fields}}}"#);
+        serde_json::from_str::<Annotation>(&entry)?.label(0, [9, 9])
+    }
+
+    #[test]
+    fn a_crowd_and_a_track_are_kept_however_their_numbers_are_written() {
+        for one in ["1", "1.0", r#""1""#] {
+            let read = label(&format!(r#""iscrowd": {one}, "attributes": {{"track_id": {one}}}"#))
+                .unwrap();
+            assert_eq!((read.is_crowd, read.track), (true, Some(1)), "{one}");
+        }
+    }
+
+    #[test]
+    fn a_score_too_large_to_hold_is_refused() {
+        assert!(label(r#""score": 0.5"#).is_ok() && label(r#""score": 1e39"#).is_err());
+    }
 }

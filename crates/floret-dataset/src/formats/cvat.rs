@@ -1,17 +1,20 @@
 //! Reads CVAT's XML 1.1, for images or for video.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use floret_eval::region::{Polygon, Region};
-use roxmltree::{Document, Node};
+use roxmltree::{Document, Node, ParsingOptions};
 
 use super::cvat_frames::{Task, frame_files};
 use super::files::{self, Listed, Problems, Text, number};
 use crate::{Label, Picture, Set};
 
 const SHAPES: [&str; 4] = ["box", "polygon", "ellipse", "mask"];
+/// Over a million boxes.
+const MOST_NODES: u32 = 5_000_000;
+const MOST_LEVELS: usize = 64;
 
 struct Reader<'a> {
     text: &'a Text,
@@ -21,9 +24,7 @@ struct Reader<'a> {
 
 pub fn read(path: &Path, problems: &mut Problems) -> Result<Set> {
     let text = Text::read(path)?;
-    let document = Document::parse(&text.text).map_err(|error| {
-        anyhow!("{}:{}: it is not well-formed XML: {error}", path.display(), error.pos().row)
-    })?;
+    let document = parse(&text.text, path)?;
     let root = document.root_element();
     ensure!(root.has_tag_name("annotations"), "it is not CVAT's XML; export as CVAT 1.1");
     let mut reader = Reader { text: &text, set: Set::default(), problems };
@@ -50,6 +51,30 @@ pub fn read(path: &Path, problems: &mut Problems) -> Result<Set> {
         reader.read_tracks(root, path)?;
     }
     Ok(reader.set)
+}
+
+fn parse<'a>(text: &'a str, path: &Path) -> Result<Document<'a>> {
+    let options = ParsingOptions { nodes_limit: MOST_NODES, ..Default::default() };
+    let document = Document::parse_with_options(text, options).map_err(|error| match error {
+        roxmltree::Error::NodesLimitReached => {
+            anyhow!("it has over {MOST_NODES} XML nodes; export it in parts")
+        }
+        _ => anyhow!(
+            "{}:{}: it is not well-formed XML: {error}; export it again",
+            path.display(),
+            error.pos().row
+        ),
+    })?;
+    ensure!(
+        document.descendants().all(|node| node.ancestors().nth(MOST_LEVELS + 1).is_none()),
+        "it has over {MOST_LEVELS} levels of nesting; export as CVAT 1.1"
+    );
+    let names = document.descendants().filter_map(|node| match node.tag_name().name() {
+        "name" => node.text().filter(|_| node.parent().is_some_and(|at| at.has_tag_name("label"))),
+        _ => node.attribute("label"),
+    });
+    files::check_class_count(names.collect::<HashSet<_>>().len())?;
+    Ok(document)
 }
 
 impl Reader<'_> {

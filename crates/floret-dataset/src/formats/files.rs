@@ -18,6 +18,7 @@ use crate::{Picture, Subset, progress};
 /// The whole of COCO's training labels is under half of this.
 const MAX_FILE_BYTES: u64 = 1 << 30;
 const MOST_FILES: usize = 2_000_000;
+pub const MOST_CLASSES: usize = 10_000;
 const MOST_PROBLEMS_SHOWN: usize = 20;
 
 /// Every file below `folder` but the hidden ones, in order.
@@ -152,6 +153,11 @@ pub fn check_size(picture: &Picture, stated_px: Option<[u32; 2]>) -> Result<()> 
         "{} is {width}x{height}, but was labelled at {stated_width}x{stated_height}; {remedy}",
         picture.file.display()
     );
+    Ok(())
+}
+
+pub fn check_class_count(count: usize) -> Result<()> {
+    ensure!(count <= MOST_CLASSES, "it has over {MOST_CLASSES} classes; keep those that you need");
     Ok(())
 }
 

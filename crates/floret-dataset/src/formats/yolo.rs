@@ -7,16 +7,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use floret_eval::region::joined;
 use floret_pipeline::settings::read_text;
+use floret_pipeline::yaml;
 use rayon::prelude::*;
 use serde_json::Value as Tree;
 
-use super::files::{self, PICTURE_ENDINGS, Problems, Text, has_ending, number, subset_of};
+use super::files::{
+    self, MOST_CLASSES, PICTURE_ENDINGS, Problems, Text, has_ending, number, subset_of,
+};
 use super::write_file;
 use crate::label::corners_of;
 use crate::set::DEFAULT_CLASS;
 use crate::{Label, Picture, Set, Subset};
 
-const MOST_CLASSES: usize = 10_000;
 /// Labels may overhang by this share of the picture, as rounding makes them.
 const OVERHANG: f64 = 0.05;
 const NAME_FILES: [&str; 6] =
@@ -115,7 +117,7 @@ pub fn read_listed(index: &Path, problems: &mut Problems) -> Result<Set> {
 
 /// They are looked for beside the file, unless its `path` is a folder that `may_be_root`.
 fn index_entries(index: &Path, may_be_root: impl Fn(&Path) -> bool) -> Result<Vec<Entry>> {
-    let tree: Tree = serde_saphyr::from_str(&read_text(index)?)?;
+    let tree: Tree = yaml::parse(&read_text(index)?)?;
     let folder = index.parent().unwrap_or(index);
     let root = folder.join(tree["path"].as_str().unwrap_or_default()).canonicalize().ok();
     let root = root.filter(|root| root.is_dir() && may_be_root(root)).unwrap_or(folder.into());
@@ -250,7 +252,7 @@ fn read_names(file: &Path) -> Result<Option<Vec<String>>> {
             return Ok(Some(names.map(String::from).collect()));
         }
         let name = |tree: &Tree| tree.as_str().map_or_else(|| tree.to_string(), String::from);
-        match &serde_saphyr::from_str::<Tree>(&text)?["names"] {
+        match &yaml::parse::<Tree>(&text)?["names"] {
             Tree::Null => Ok(None),
             Tree::Array(names) => Ok(Some(names.iter().map(name).collect())),
             Tree::Object(names) => {
@@ -261,7 +263,10 @@ fn read_names(file: &Path) -> Result<Option<Vec<String>>> {
             _ => bail!("names must be a list, as in names: [broccoli]"),
         }
     };
-    read().with_context(|| file.display().to_string())
+    let counted = read().and_then(|names: Option<Vec<String>>| {
+        files::check_class_count(names.as_ref().map_or(0, Vec::len)).map(|()| names)
+    });
+    counted.with_context(|| file.display().to_string())
 }
 
 pub fn images_folder(path: &Path) -> Option<&Path> {

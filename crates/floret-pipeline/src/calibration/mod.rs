@@ -55,7 +55,7 @@ impl Calibration {
 
     pub fn read(path: &Path) -> Result<Self> {
         let read = || {
-            let text = read_text(path)?;
+            let text = read_text(path)?.replace("\r\n", "\n").replace('\r', "\n");
             if text.to_uppercase().contains("[LEFT_CAM_") {
                 zed::parse(&text)
             } else {

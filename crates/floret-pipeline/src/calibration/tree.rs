@@ -28,13 +28,14 @@ fn from_yaml(text: &str) -> Result<Map<String, Value>> {
         |line: &&str| line.starts_with(['%', '#']) || ["", "---"].contains(&line.trim());
     let first = text.lines().skip_while(is_preamble).take_while(|line| line.trim() != "---");
     let skipped = "\n".repeat(text.lines().take_while(is_preamble).count());
-    serde_saphyr::from_str(&(skipped + &first.collect::<Vec<_>>().join("\n")))
+    crate::yaml::parse(&(skipped + &first.collect::<Vec<_>>().join("\n")))
         .context("it is not a ROS, OpenCV, Open3D or ZED calibration file")
 }
 
 fn from_xml(text: &str) -> Result<Map<String, Value>> {
     let options = roxmltree::ParsingOptions { nodes_limit: MOST_XML_NODES, ..Default::default() };
-    let document = roxmltree::Document::parse_with_options(text.trim_start(), options)?;
+    let document = roxmltree::Document::parse_with_options(text.trim_start(), options)
+        .with_context(|| format!("it must be plain XML of at most {MOST_XML_NODES} nodes; give the file as OpenCV wrote it"))?;
     let entries =
         document.root_element().children().filter(roxmltree::Node::is_element).map(|entry| {
             let data = entry.children().find(|child| child.has_tag_name("data")).unwrap_or(entry);

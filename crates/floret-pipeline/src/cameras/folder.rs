@@ -1,6 +1,5 @@
 //! A folder of pictures in the order of their names, with or without depth or a right eye.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -123,8 +122,7 @@ impl Camera for Folder {
 }
 
 fn read<T>(path: &Path, decode: impl Fn(&[u8]) -> Result<T>) -> Result<T> {
-    fs::read(path)
-        .map_err(Into::into)
+    crate::settings::read_picture_file(path)
         .and_then(|file| decode(&file))
         .with_context(|| path.display().to_string())
 }

@@ -37,7 +37,7 @@ pub fn run(Arguments { pairs, json }: Arguments, out: &mut impl Write) -> Result
             "{} has no boxes; give MOTChallenge ground truth",
             truth_path.display()
         );
-        tallies.push((pair[0].display().to_string(), Tally::new(&truth, &tracks)));
+        tallies.push((pair[0].display().to_string(), Tally::new(&truth, &tracks)?));
     }
     if tallies.len() > 1 {
         tallies.push((
