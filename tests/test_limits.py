@@ -146,7 +146,7 @@ CASES = [
     (DEPTH, "wide.png", data(png), TOO_WIDE),
     (MASK, "wide.png", data(png), TOO_WIDE),
     ("info {}", "record.mcap", data(lambda: MCAP + record(5, b"", 1 << 40)), "over 256 MiB"),
-    ("info {}", "name.mcap", data(lambda: MCAP + record(3, b"\xff" * 9)), "mcap recover"),
+    ("info {}", "name.mcap", data(lambda: MCAP + record(3, b"\xff" * 9)), "a name is 4294967295"),
     ("info {}", "chunk.mcap", data(chunk_of_zeros), "over 256 MiB"),
     ("info {}", "zeros.mcap.zstd", data(zeros_in_zstd), "1000 times its size"),
     ("info {}", "endless.db3", endless_database, "damaged rosbag2 database"),

@@ -40,9 +40,11 @@ pub fn messages(mut data: &[u8]) -> Result<()> {
         let topic = if *kind < 128 { "/topic" } else { "/topic/compressed" };
         let source = Source::plain(roles[usize::from(kind % 128) % roles.len()], topic.into());
         now_ns += 10_000_000;
-        let events = Message::decode(&source, &Bytes::copy_from_slice(message))
-            .and_then(|message| inlet.accept(Timestamp::from_nanos(now_ns), message));
-        events.iter().flatten().for_each(check);
+        let mut events = Vec::new();
+        let accepted = Message::decode(&source, &Bytes::copy_from_slice(message))
+            .and_then(|message| inlet.accept(Timestamp::from_nanos(now_ns), message, &mut events));
+        drop(accepted.map_err(|error| error.to_string()));
+        events.iter().for_each(check);
     }
     Ok(())
 }

@@ -41,7 +41,7 @@ pub enum BagError {
     #[error("{}: {cause}", path.display())]
     Io { path: PathBuf, cause: std::io::Error },
     #[error("{}: {cause}; if this is a damaged MCAP file, `mcap recover` may rescue it", path.display())]
-    Mcap { path: PathBuf, cause: mcap::McapError },
+    Mcap { path: PathBuf, cause: String },
     #[error("{}: {cause}; if this is a damaged rosbag2 database, the `.recover` command of `sqlite3` may rescue it", path.display())]
     Sqlite { path: PathBuf, cause: rusqlite::Error },
     #[error("{} cannot be unpacked into {}: {cause}; set TMPDIR to a folder with room for it", path.display(), std::env::temp_dir().display())]
@@ -64,7 +64,13 @@ impl BagError {
     }
 
     fn mcap(path: &Path) -> impl Fn(mcap::McapError) -> Self {
-        |cause| Self::Mcap { path: path.into(), cause }
+        |cause| match cause {
+            // Its own wording hides the cause.
+            mcap::McapError::Io(cause) => {
+                Self::Mcap { path: path.into(), cause: cause.to_string() }
+            }
+            other => Self::Mcap { path: path.into(), cause: other.to_string() },
+        }
     }
 
     fn sqlite(path: &Path) -> impl Fn(rusqlite::Error) -> Self {
