@@ -20,7 +20,7 @@ struct Stored {
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum MassModelError {
-    #[error("it has format version {0}, but this Floret reads version {v}; upgrade Floret", v = MassModel::FORMAT_VERSION)]
+    #[error("it has format version {0}, but this Floret reads version {v}; use a newer Floret", v = MassModel::FORMAT_VERSION)]
     Version(u32),
     #[error(
         "its curve must have two or more points, with rising diameters and masses from a \
