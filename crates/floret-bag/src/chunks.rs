@@ -100,3 +100,25 @@ fn messages(records: &Bytes) -> McapResult<Vec<(u16, u64, Bytes)>> {
     }
     Ok(messages)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_message_does_not_keep_its_chunk_alive() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut writer = crate::BagWriter::create(folder.path()).unwrap();
+        for (topic, length) in [("/small", 8), ("/small", 8), ("/large", 100_000)] {
+            writer.write(topic, || ("Blob", String::new()), 1, &vec![0; length]).unwrap();
+        }
+        writer.finish().unwrap();
+        let (mut bag, mut kept) = (crate::Bag::open(folder.path()).unwrap(), Vec::new());
+        let keep = |message: Message| {
+            kept.push(message.data);
+            Ok::<_, BagError>(())
+        };
+        bag.read(&["/small"], 0..=1, keep).unwrap();
+        assert_eq!(Vec::from_iter(kept.iter().map(Bytes::is_unique)), [true; 2]);
+    }
+}
