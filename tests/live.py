@@ -191,9 +191,9 @@ def program(*command, **pipes):
         stop(process)
 
 
-def simulator(settings, **pipes):
+def simulator(settings):
     arguments = ["--ros-args", *ros_arguments(settings)]
-    return program(BUILT / "floret-simulator", *arguments, stdout=subprocess.PIPE, **pipes)
+    return program(BUILT / "floret-simulator", *arguments, stdout=subprocess.PIPE)
 
 
 @contextmanager
@@ -215,6 +215,8 @@ def running_node(*arguments, is_ready=True, **pipes):
             yield tractor
         finally:
             stop(tractor.process)
+            # A failed test's traceback would keep its publishers alive for the tests after it.
+            tractor.node.destroy_node()
 
 
 def cpu_s(pid):

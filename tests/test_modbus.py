@@ -119,7 +119,8 @@ def test_the_registers_follow_the_plan_and_the_encoder_and_go_blank_when_it_expi
 
 def test_clients_past_the_limit_are_turned_away_until_one_leaves():
     with bridge({}) as (plc, process), ExitStack() as stack:
-        address = plc.client.socket.getpeername()
+        assert plc.scan()
+        address = (plc.client.comm_params.host, plc.client.comm_params.port)
         others = [stack.enter_context(create_connection(address, timeout=20)) for _ in range(32)]
         assert others[-1].recv(1) == b"" and plc.scan()
         others[0].shutdown(SHUT_WR)
