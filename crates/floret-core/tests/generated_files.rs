@@ -4,7 +4,9 @@
 use std::fs;
 use std::path::Path;
 
+use floret_core::health::{FaultKind, Reaction};
 use floret_core::params::{DECLARATIONS, Params, Value};
+use strum::IntoEnumIterator;
 
 const REFERENCE_INTRO: &str = "\
 # Parameters
@@ -55,4 +57,18 @@ fn the_default_settings_file_is_current() {
         };
     }
     assert_current("config/floret.yaml", &file);
+}
+
+#[test]
+fn the_table_of_faults_has_each_ones_bit_and_reaction() {
+    let mut rows = include_str!("../../../docs/health.md").lines();
+    for (bit, kind) in FaultKind::iter().enumerate() {
+        let reaction = match kind.reaction() {
+            Reaction::CarryOn => "| carry on |",
+            Reaction::AdviseStop => "| stop |",
+            Reaction::Withhold => "| withhold |",
+        };
+        let row = rows.find(|row| row.starts_with(&format!("| {bit} | `{kind}` |")));
+        assert!(row.is_some_and(|row| row.ends_with(reaction)), "{kind}");
+    }
 }
