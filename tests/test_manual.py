@@ -26,7 +26,7 @@ def links(page):
 
 def test_the_page_of_options_is_current_and_each_command_is_explained():
     found, page = dict(helps()), ROOT / "docs/options.md"
-    text = "# Options\n\nEach `--help`. [Command line](commands.md) says what the commands are for.\n"
+    text = "# Options\n\nThe `--help` of each of the [commands](commands.md).\n"
     text += "".join(f"\n## {name}\n\n```text\n{help_}```\n" for name, help_ in found.items())
     if os.environ.get("FLORET_REGENERATE") == "1":
         page.write_text(text)

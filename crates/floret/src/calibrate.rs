@@ -35,6 +35,7 @@ pub enum Command {
     Depth(WithBoard),
     /// Print what Floret reads from ROS, OpenCV, Open3D or ZED calibration files
     Show {
+        /// Calibration files
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },
@@ -42,6 +43,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Job {
+    /// The recording, or for the cutter, the sheet of strikes
     input: PathBuf,
     /// The folder for the result and its picture
     #[arg(long, value_name = "DIR", default_value = "out/calibration")]

@@ -22,12 +22,15 @@ pub enum Command {
     },
     /// Check each file's names and values, for each row that it has
     Check {
+        /// ROS parameter files, each checked alone
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },
     /// List the parameters on which two files differ
     Diff {
+        /// A ROS parameter file
         first: PathBuf,
+        /// Another
         second: PathBuf,
         /// Of several rows, the node to compare
         #[arg(long, value_name = "/ROW/floret")]

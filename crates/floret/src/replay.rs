@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use floret_core::params::{Params, Stage};
 use floret_core::plan::Status;
 use floret_pipeline::incident::Incident;
-use floret_pipeline::recording::{Recording, Window};
+use floret_pipeline::recording::{Recording, Window, name_of};
 use floret_pipeline::settings::Change;
 use floret_pipeline::{Event, Gaps, LEAST_RATE_HZ, Perception, Role};
 use floret_report::{Extras, HeadRow, Repeats, ReportedRun, StoredSummary, Summary};
@@ -97,12 +97,9 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
     );
     let mut names = BTreeSet::new();
     for_each_input(inputs, |input| {
-        let name = input.canonicalize().unwrap_or(input.into());
-        let name = if input.is_dir() { name.file_name() } else { name.file_stem() }
-            .unwrap_or_default()
-            .to_string_lossy();
+        let name = name_of(input);
         let mut unique =
-            [name.to_string()].into_iter().chain((2..).map(|count| format!("{name}-{count}")));
+            [name.clone()].into_iter().chain((2..).map(|count| format!("{name}-{count}")));
         let name = unique.find(|name| names.insert(name.clone())).unwrap_or_default();
         tracing::info!("{}", input.display());
         one(input, &folder.join(name))

@@ -45,9 +45,7 @@ struct Pick {
 
 /// Writes `images/` and `frames.csv`. The files are named after the recording, as one run.
 pub fn extract(recording: &Path, params: &Params, plan: &Plan, folder: &Path) -> Result<Extracted> {
-    let whole_path = recording.canonicalize().with_context(|| recording.display().to_string())?;
-    let run = if whole_path.is_dir() { whole_path.file_name() } else { whole_path.file_stem() };
-    let run = run.unwrap_or_default().to_string_lossy().replace('@', "-");
+    let run = floret_pipeline::recording::name_of(recording).replace('@', "-");
     let name = |pick: &Pick| format!("{}_{:06}.jpg", run.trim_start_matches('.'), pick.frame);
     let mut picks = Vec::new();
     let mut save = |(pick, image): (Pick, ColorImage)| {

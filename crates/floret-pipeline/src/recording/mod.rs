@@ -22,6 +22,13 @@ const MOST_UNPAIRED: usize = 30;
 /// In seconds from the recording's start.
 pub type Window = RangeInclusive<f64>;
 
+/// Its folder's name, or its file's without the ending.
+pub fn name_of(path: &Path) -> String {
+    let whole = path.canonicalize().unwrap_or(path.into());
+    let name = if whole.is_dir() { whole.file_name() } else { whole.file_stem() };
+    name.unwrap_or_default().to_string_lossy().into()
+}
+
 enum Medium {
     Bag(Box<BagFeed>),
     File(Box<dyn Camera>),

@@ -1,6 +1,6 @@
-//! Ten hours through the core, with a mishap about once a minute.
+//! Ten hours through the core, with a mishap after about so many seconds of calm.
 //!
-//! `soak [SEED]`
+//! `soak [SEED [CALM_S]]`
 
 mod mishaps;
 
@@ -13,13 +13,14 @@ const HEADS: usize = 13_000;
 const HOUR_FRAMES: usize = 3600 * 30;
 
 fn main() -> Result<()> {
-    let seed = std::env::args().nth(1).map_or(Ok(47_000), |text| text.parse())?;
+    let seed = std::env::args().nth(1).map_or(Ok(47_001), |text| text.parse())?;
+    let calm_s: u32 = std::env::args().nth(2).map_or(Ok(60), |text| text.parse())?;
     println!(
         "| hour | strokes | median miss, mm | 95% within, mm | most heads tracked | µs a frame | memory, MB |"
     );
     println!("|{}", " --- |".repeat(7));
     let (mut began, mut marks, mut most_heads) = (Instant::now(), 0, 0);
-    let tally = mishaps::shift(seed, HEADS, 60 * 30, |index, harvester| {
+    let tally = mishaps::shift(seed, HEADS, calm_s.max(1) * 30, |index, harvester| {
         if index == 0 {
             began = Instant::now();
         }

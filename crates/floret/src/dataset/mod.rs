@@ -27,6 +27,7 @@ pub enum Command {
     Extract(extract::Arguments),
     /// Write one or more sets as one, in any format
     Convert {
+        /// Labelled pictures in YOLO, COCO or CVAT form
         #[arg(required = true, value_name = "SET")]
         sets: Vec<PathBuf>,
         #[command(flatten)]
@@ -40,6 +41,7 @@ pub enum Command {
     Leaks(split::LeakArguments),
     /// Write a page of labels that are likely missing or wrong
     Audit {
+        /// Labelled pictures in YOLO, COCO or CVAT form
         #[arg(id = "input", value_name = "SET")]
         set: PathBuf,
         /// The folder for audit.html and audit.json
@@ -52,6 +54,7 @@ pub enum Command {
     },
     /// Add a model's labels where there are none, and carry labels to the frames that it missed
     Prelabel {
+        /// A folder of pictures, or a set
         #[arg(id = "input", value_name = "SET")]
         set: PathBuf,
         #[command(flatten)]
@@ -66,6 +69,7 @@ pub enum Command {
     },
     /// Keep the pictures that a model does worst on
     Rank {
+        /// A folder of pictures, or a set
         #[arg(id = "input", value_name = "SET")]
         set: PathBuf,
         /// The share to keep

@@ -16,6 +16,7 @@ const LEAKS_SHOWN: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// Labelled pictures in YOLO, COCO or CVAT form
     #[arg(required = true, value_name = "SET")]
     sets: Vec<PathBuf>,
     /// `run` holds out whole recordings. `head` cuts each into stretches that share no head
@@ -27,6 +28,7 @@ pub struct Arguments {
     /// The share of the pictures to test on
     #[arg(long, value_name = "SHARE", default_value_t = 0.0, value_parser = share_or_none)]
     test: f64,
+    /// Chooses which pictures go where
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     #[command(flatten)]

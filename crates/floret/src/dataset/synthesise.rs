@@ -32,6 +32,7 @@ pub struct Arguments {
     /// The side of each picture
     #[arg(long, value_name = "PX", default_value_t = 256, value_parser = clap::value_parser!(u32).range(64..=2048))]
     size: u32,
+    /// The same seed gives the same pictures
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// The smallest head's share of the side
