@@ -1,6 +1,6 @@
 """Two rows, each in a network namespace, joined by lossy links to one controller in a third.
 
-As root: `python tests/two_rows.py [LOSS [COMMIT_DISTANCE_M]]`. It needs iproute2.
+As root: `python tests/two_rows.py [LOSS]`. It needs iproute2.
 All traffic stays in the namespaces that it makes.
 """
 
@@ -31,7 +31,7 @@ def as_in_the_field():
     os.environ |= {"ROS_DOMAIN_ID": "7", "ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}
 
 
-def drive_row(row, bag, commit_m):
+def drive_row(row, bag):
     """Prints the heads that the node committed, as it is heard beside it, with no loss."""
     import live
     from bags import read_drive
@@ -42,7 +42,7 @@ def drive_row(row, bag, commit_m):
     names = [f"{topic}:=/{row}{topic}" for topic in live.TOPICS]
     inputs = [word for rule in names for word in ("-r", rule)]
     own = ["-r", f"/floret/plan:=/{row}/floret/plan"]
-    settings = ["cutter.cycle_s:=0", f"cutter.commit_distance_m:={commit_m}", "mount.height_m:=1"]
+    settings = ["cutter.cycle_s:=0", "mount.height_m:=1"]
     inputs_and_settings = inputs + [word for setting in settings for word in ("-p", setting)]
     node = live.start_node("-r", f"__ns:=/{row}", *inputs_and_settings)
     live.rclpy.init(args=["--ros-args", *inputs, *own])
@@ -75,6 +75,14 @@ def control():
     from controller import Controller
 
     class Counting(Controller):
+        heard_s = None
+
+        def hear(self, plan):
+            before_s, self.heard_s = self.heard_s, time.monotonic()
+            if before_s and plan.targets and self.heard_s - before_s > 0.2:
+                print(f"no plan for {self.heard_s - before_s:.2f} s", file=sys.stderr)
+            super().hear(plan)
+
         def strike(self, target):
             strokes.append((self.run_id, target.head_id))
             return super().strike(target)
@@ -125,7 +133,7 @@ def start_in(space, *arguments):
     return subprocess.Popen([*command, *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
-def check(folder, stack, loss="0.2", commit_m="0.2"):
+def check(folder, stack, loss="0.2"):
     from programs import floret
 
     spaces = {name: f"floret{os.getpid()}{name}" for name in ["cab", *ROWS]}
@@ -147,7 +155,7 @@ def check(folder, stack, loss="0.2", commit_m="0.2"):
 
     controller = start_in(spaces["cab"], "control")
     stack.callback(controller.kill)
-    rows = [start_in(spaces[row], "row", row, folder / row, commit_m) for row in ROWS]
+    rows = [start_in(spaces[row], "row", row, folder / row) for row in ROWS]
     rows = [json.loads(row.communicate()[0]) for row in rows]
     strokes = Counter(map(tuple, json.loads(controller.communicate()[0])))
     reached, acknowledged = ({tuple(name) for row in rows for name in row[key]} for key in rows[0])
@@ -160,8 +168,8 @@ def check(folder, stack, loss="0.2", commit_m="0.2"):
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case ["row", row, bag, commit_m]:
-            drive_row(row, bag, commit_m)
+        case ["row", row, bag]:
+            drive_row(row, bag)
         case ["control"]:
             control()
         case given:
