@@ -74,7 +74,7 @@ def test_the_nominal_files_and_those_of_earlier_releases_load():
         ROOT / f"tests/fixtures/v1/{name}.yaml" for name in ("mount", "clock", "cutter", "depth")
     ]
     assert (
-        "11 differ"
+        "changes from the defaults: 11"
         in floret("doctor", *(word for file in files for word in ("--params", file))).stdout
     )
 

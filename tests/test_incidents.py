@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 from floret_interfaces.msg import CutReport
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
 
 from bags import read_drive, write_bag
@@ -82,6 +84,8 @@ def test_whole_frames_are_kept_within_the_quota_and_only_its_own_files_go(short,
     (shelf / "2001_floret_asked/bag_0.mcap").write_text("somebody's")
     settings = {"incidents.folder": shelf, "incidents.frames_s": 30, "incidents.quota_mb": 200}
     with running_node(*ros_arguments(RIG | settings)) as tractor:
+        scale = [Parameter("sizing.scale", value=1.1).to_parameter_msg()]
+        tractor.call(SetParameters, "set_parameters", parameters=scale)
         tractor.play(short)
         kept = record(tractor).rename(shelf / "keep this")
         noted = record(tractor)
@@ -94,7 +98,8 @@ def test_whole_frames_are_kept_within_the_quota_and_only_its_own_files_go(short,
 
     assert "/recorded/color/image_raw" in {topic for topic, _, _ in read_drive(kept)}
     measured, *_ = replay_incident(kept, tmp_path / "a")
-    floret("replay", kept, "--frames", "--out", tmp_path / "b")
+    done = floret("replay", kept, "--frames", "--out", tmp_path / "b")
+    assert "frames_missing" not in done.stderr or "fault frames_missing" in done.stdout
     again = table(tmp_path / "b/heads.csv")
     assert float(again[-1]["diameter_mm"]) == pytest.approx(
         float(measured[-1]["diameter_mm"]), abs=3

@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -288,3 +290,18 @@ def test_files_are_printed_checked_and_compared(tmp_path):
     assert (
         "gnss.x_m: 1.0" in floret("params", "show", "--params", rows, "--node", "a/floret").stdout
     )
+
+
+def test_the_example_operator_tunes_arms_and_saves_paths_that_hold_in_any_folder(tmp_path):
+    def operate(*words):
+        command = [sys.executable, ROOT / "examples/operate.py", *words]
+        return subprocess.run(command, capture_output=True, text=True, timeout=60)
+
+    tuned, stored = tmp_path / "tuned.yaml", ROOT / "tests/fixtures/v1"
+    with running_node("-p", f"tuning.file:={tuned}", cwd=stored) as tractor:
+        assert "mount is unknown" in operate("arm").stderr
+        done = operate("mount.height_m=1", "mass.model=mass-model.json", "arm", "save")
+        assert done.stdout.splitlines()[-2:] == ["armed", str(tuned)], done.stderr
+        tractor.wait_for(lambda: tractor.plans[-1].armed)
+    saved = yaml.safe_load(tuned.read_text())["/floret"]["ros__parameters"]
+    assert saved["mass.model"] == str(stored / "mass-model.json")

@@ -34,6 +34,15 @@ def test_results_and_truth_are_scored_as_they_were():
     assert [pair["first"]["diameter_mm"] for pair in pairs] == [144.2, 223.1]
 
 
+def test_a_caliper_sheet_with_slips_in_it_has_those_heads_named(tmp_path):
+    (tmp_path / "calipers.csv").write_text("id,diameter_mm\n1,143\n3,\n2,22.3\n14,150\n")
+    printed = floret("eval", "sizing", RESULTS, tmp_path / "calipers.csv", "--out", tmp_path).stdout
+    assert [line.split(": ")[1] for line in printed.splitlines() if "check" in line] == [
+        "head 2 is 22.3 mm in the sheet, and 223.1 in the run",
+        "head 14 has no size in the run",
+    ]
+
+
 def test_detections_and_tuned_values_give_the_same_heads_again(row, tmp_path):
     files = ["--params", TRUTH / "params.yaml", "--params", STORED / "tuned.yaml"]
     heads, summary = replay(row, tmp_path, "--detections", RESULTS / "detections.jsonl", *files)

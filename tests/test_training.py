@@ -105,3 +105,12 @@ def test_no_input_and_no_other_result_is_written_over(sets, tmp_path):
     outlined, boxed = sets
     for out, hint in [(boxed / "model", "inside the set"), (tmp_path, "is not empty")]:
         assert hint in train(boxed, "--val", outlined, "--out", out, exit_code=2).stderr
+
+
+def test_weights_from_a_later_release_are_refused_by_their_version(sets, tmp_path):
+    header = json.dumps({"__metadata__": {"format_version": "2"}}).encode()
+    (later := tmp_path / "later.safetensors").write_bytes(
+        len(header).to_bytes(8, "little") + header
+    )
+    call = [sets[0], "--val", sets[1], "--start", later, "--out", tmp_path / "model"]
+    assert "format version 2; use a newer Floret" in train(*call, exit_code=1).stderr

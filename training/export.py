@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from torchvision.ops import roi_align
 
 import tiles
-from network import PROTOTYPES, Network
+from network import FORMAT_VERSION, PROTOTYPES, Network
 from photos import Pixels, Source, has_outlines
 from streamline import streamline
 from tiles import Tile
@@ -201,7 +201,7 @@ def export(
     state = network.state_dict().items()
     # Kernels are nearly all of the file, and lose nothing that further training would notice.
     small = {name: (part.half() if part.dim() == 4 else part).contiguous() for name, part in state}
-    save_file(small, folder / "broccoli.safetensors")
+    save_file(small, folder / "broccoli.safetensors", {"format_version": FORMAT_VERSION})
     checked = drawn[-CHECKED_TILES:]
     misfits = {name: misfit(exported, path, checked, len(classes)) for name, path in paths.items()}
     if not np.less_equal(misfits["float"], TOLERANCES).all():

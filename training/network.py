@@ -9,7 +9,7 @@ from typing import Any
 
 import timm
 import torch
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
@@ -18,6 +18,7 @@ from ultralytics.nn.modules import SPPF, C2f, Conv, Detect, Segment
 
 BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 PROTOTYPES = 8
+FORMAT_VERSION = "1"
 STARTER = Path(__file__).parents[1] / "models/broccoli.safetensors"
 
 
@@ -103,13 +104,15 @@ def starting_network(start: str, class_count: int) -> Network:
     if start not in ("imagenet", "scratch"):
         path = STARTER if start == "starter" else Path(start)
         try:
-            saved = load_file(path)
+            file: Any = safe_open(path, "pt")
         except (OSError, SafetensorError) as error:
             raise SystemExit(
                 f"{path}: {error}; --start takes starter, imagenet, scratch, or the "
                 "broccoli.safetensors of an earlier run"
             ) from None
-        own = network.state_dict()
+        if (version := (file.metadata() or {}).get("format_version", "1")) != FORMAT_VERSION:
+            raise SystemExit(f"{path} has format version {version}; use a newer Floret")
+        own, saved = network.state_dict(), load_file(path)
         if saved.keys() != own.keys():
             raise SystemExit(f"{path} is of another network; give a broccoli.safetensors")
         # With another number of classes, the last layers start afresh.

@@ -95,7 +95,7 @@ pub fn fit(survey: &Survey) -> Result<Finding> {
         )
     } else if offset_error_s.is_nan() || offset_error_s > MOST_OFFSET_ERROR_S {
         Some(
-            "the speed changes too little to show the clock's offset; stop and start briskly, several times",
+            "the speed changes too little to show the clock's offset; drive 10 m or more, and stop and start briskly several times",
         )
     } else {
         None

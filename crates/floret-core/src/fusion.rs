@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::sizing::Size;
+use crate::statistics::median;
 
 /// More views than this add nothing, and a machine standing still would gather them for ever.
 const MOST_VIEWS: usize = 48;
@@ -11,6 +12,7 @@ const MOST_VIEWS: usize = 48;
 const SHARED: f64 = 0.5;
 /// Views that disagree may all be off; this much of their scatter is added to the variance.
 const SCATTER_SHARE: f64 = 0.3;
+const LEAST_DISSENTERS: usize = 3;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Views {
@@ -52,7 +54,8 @@ impl Views {
         let independent_views = total * total / weights.iter().map(|w| w * w).sum::<f64>();
         let one_view_m2 = mean(&|size| size.diameter_sd_m).powi(2);
         let variance_m2 = one_view_m2 * (SHARED + (1.0 - SHARED) / independent_views)
-            + SCATTER_SHARE * scatter_m2;
+            + SCATTER_SHARE * scatter_m2
+            + self.dissent_m().map_or(0.0, |theirs_m| (theirs_m - diameter_m).powi(2));
         Some(Size {
             diameter_m,
             diameter_sd_m: variance_m2.sqrt(),
@@ -61,6 +64,18 @@ impl Views {
             visible_fraction: mean(&|size| size.visible_fraction),
             discoloured_fraction: mean(&|size| size.discoloured_fraction),
         })
+    }
+
+    /// What the other views say, if every one of them rules the best one out. A lobe of a large head
+    /// can pass for a small one, and two heads for a large one, so neither side is believed.
+    fn dissent_m(&self) -> Option<f64> {
+        let (best, others) = self.views.split_first()?;
+        let rules_out = |other: &Size| {
+            (other.diameter_m - best.diameter_m).abs()
+                > 2.0 * other.diameter_sd_m.hypot(best.diameter_sd_m)
+        };
+        (others.len() >= LEAST_DISSENTERS && others.iter().all(rules_out))
+            .then(|| median(others.iter().map(|size| size.diameter_m)))
     }
 }
 

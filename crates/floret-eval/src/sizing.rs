@@ -26,6 +26,11 @@ impl Pair {
         self.estimated_mm - self.measured_mm
     }
 
+    /// Whether a slip of the pen is likelier than such an error.
+    pub fn is_suspect(&self) -> bool {
+        self.error_mm().abs() > (4.0 * self.estimated_sd_mm).max(0.15 * self.estimated_mm)
+    }
+
     /// An index into [`OCCLUSION_BANDS`].
     pub fn band(&self) -> usize {
         OCCLUSION_BANDS.partition_point(|(_, end)| *end <= self.hidden_fraction)
@@ -135,6 +140,12 @@ impl Estimates {
             }
         }
     }
+}
+
+/// The sheet's own id, if it has any, for each result of [`Estimates::against`].
+pub fn measured_ids(sheet: &Table) -> Result<Vec<Option<f64>>, TableError> {
+    let rows = sheet.optional(&table::ID)?.into_iter().zip(sheet.diameters_mm()?);
+    Ok(rows.filter_map(|(id, mm)| mm.map(|_| id)).collect())
 }
 
 #[cfg(test)]

@@ -100,14 +100,20 @@ impl Incident {
         Ok(Self { bag, opening, crops })
     }
 
-    /// Those that were in force.
+    /// Those that were in force at its start.
     pub fn params(&self) -> Result<Params> {
         Ok(Params::default().with(self.opening.parameters.clone())?)
     }
 
-    /// Those for its whole frames, which were recorded under plain names, with the lens that was used.
-    pub fn params_for_frames(&self) -> Result<Params> {
+    /// Those for its whole frames. They are of its end, and were recorded under plain names, with the lens that was used.
+    pub fn params_for_frames(mut self) -> Result<Params> {
         let (mut params, plain) = (self.params()?, Params::default());
+        self.play(|entry| {
+            if let Entry::Input(_, Input::Retune(changes, _)) = entry {
+                params = params.with(changes)?;
+            }
+            Ok(())
+        })?;
         (params.topics, params.frames, params.log, params.incidents) =
             (plain.topics, plain.frames, plain.log, plain.incidents);
         params.camera = Camera { depth_scale: params.camera.depth_scale, ..plain.camera };

@@ -145,7 +145,7 @@ impl Poses {
         let pose = self.between(machine, camera);
         if pose.is_none() && self.params.mount.height_m.is_none() && !self.has_named_gap {
             self.has_named_gap = true;
-            tracing::warn!(
+            tracing::info!(
                 "mount.height_m is not set, and so far TF does not join {camera:?} to {machine:?}"
             );
         }

@@ -214,6 +214,9 @@ impl Run {
     fn count_frame(&mut self, now: Timestamp, frame_ms: Option<f64>) {
         let HarvestPlan { speed_m_per_s, advised_speed_m_per_s: advised_m_per_s, status, .. } =
             self.plan;
+        if self.frames == 0 {
+            log_changes(&HarvestPlan { faults: Vec::new(), ..self.plan.clone() }, &self.plan);
+        }
         self.frames += 1;
         self.speeds.driven_m_per_s += speed_m_per_s;
         self.speeds.advised_m_per_s += advised_m_per_s;
@@ -292,7 +295,10 @@ impl Run {
     fn advance(&mut self, now: Timestamp, input: Input) {
         self.core.step(now, input);
         let before = std::mem::replace(&mut self.plan, self.core.plan());
-        log_changes(&before, &self.plan);
+        // Other topics often begin before the frames do, which is no fault.
+        if self.frames > 0 {
+            log_changes(&before, &self.plan);
+        }
         if self.plan.status.restarts > before.status.restarts {
             self.clock_shift_s = None;
         }

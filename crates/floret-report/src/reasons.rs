@@ -15,6 +15,11 @@ pub fn explain(row: &HeadRow, Params { grade, roi, cutter, .. }: &Params) -> Str
     let (least, most, sure) =
         (grade.min_diameter_mm, grade.max_diameter_mm, grade.confidence * 100.0);
     match row.decision {
+        Decision::Cut if row.size.diameter_mm > Some(most) && !grade.cut_oversize => {
+            format!(
+                "{size} is too near {most} mm to be sure that it is oversize, and it would only get worse."
+            )
+        }
         Decision::Cut => format!("{size} is big enough, and an arm had time for it."),
         Decision::TooSmall => format!("{size} is under grade.min_diameter_mm, {least}."),
         Decision::TooLarge => format!("{size} is over grade.max_diameter_mm, {most}."),

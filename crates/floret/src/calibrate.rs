@@ -134,7 +134,7 @@ impl Job {
         let staging = Staging::new(&self.out)?;
         fs::write(staging.path(&picture_name), picture)?;
         file.iter().try_for_each(|text| fs::write(staging.path(&file_name), text))?;
-        staging.publish()?;
+        staging.publish_in_place_of([format!("{name}-refused.{ending}")])?;
         writeln!(out, "picture: {}", self.out.join(picture_name).display())?;
         match file {
             Err(reason) => bail!("not saved: {reason}"),

@@ -45,7 +45,7 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
 fn checks(mut params: Params, arguments: &Arguments) -> Result<Vec<Check>> {
     let changed = params.changes_from(&Params::default()).len();
     let mut checks =
-        vec![Verdict::Ok.on("parameters", format!("{changed} differ from the defaults"))];
+        vec![Verdict::Ok.on("parameters", format!("changes from the defaults: {changed}"))];
     checks.extend(doctor::checks(&params));
     // A running node has its webcam to itself.
     if !arguments.live || params.camera.source == CameraSource::RealSense {

@@ -54,7 +54,7 @@ pub fn run(command: Command, out: &mut impl Write) -> Result<()> {
                 let count = params.changes_from(&Params::default()).len();
                 writeln!(
                     out,
-                    "{}: good for {node}; {count} differ from the defaults",
+                    "{}: good for {node}; changes from the defaults: {count}",
                     path.display()
                 )?;
             }

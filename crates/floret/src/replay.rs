@@ -11,7 +11,7 @@ use floret_pipeline::incident::Incident;
 use floret_pipeline::recording::{Recording, Window, name_of};
 use floret_pipeline::settings::Change;
 use floret_pipeline::{Event, Gaps, LEAST_RATE_HZ, Perception, Role};
-use floret_report::{Extras, HeadRow, Repeats, ReportedRun, StoredSummary, Summary};
+use floret_report::{Extras, HeadRow, Repeats, ReportedRun, StoredSummary, Summary, counted};
 
 use crate::options::{ParamOptions, WrongCall, for_each_input, progress};
 
@@ -205,7 +205,8 @@ fn replay_incident(
 
 pub fn print_summary(summary: &Summary, folder: &Path, out: &mut impl Write) -> Result<()> {
     let Summary { frames, heads, targets, cut_mass_g, extrapolated_masses, .. } = summary;
-    writeln!(out, "{frames} frames, {heads} heads, {targets} to cut ({:.1} kg)", cut_mass_g / 1e3)?;
+    let (frames, heads) = (counted(*frames, "frame"), counted(*heads, "head"));
+    writeln!(out, "{frames}, {heads}, {targets} to cut ({:.1} kg)", cut_mass_g / 1e3)?;
     let formats = &summary.image_formats;
     if formats.len() > 1
         || formats.iter().any(|format| format.frames > 1 && format.rate_hz < LEAST_RATE_HZ)

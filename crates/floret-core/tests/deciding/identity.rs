@@ -93,3 +93,14 @@ fn appearance_finds_heads_again_where_even_spacing_fools_position() {
     // Without it, the two heads that are seen again are counted again, but never mistaken.
     assert_eq!(heads_after_blind_reverse("position"), 8);
 }
+
+#[test]
+fn a_head_whose_surest_view_is_ruled_out_by_all_the_others_is_left_as_unsure() {
+    let mut drive = Drive::new(vec![plant(0.0, 213.0, 21.0)], &[]);
+    for (mm, sd_mm) in [(213.0, 21.0), (238.0, 32.0), (232.0, 40.0), (218.0, 17.0), (139.0, 5.6)] {
+        drive.plants = vec![plant(0.0, mm, sd_mm)];
+        drive.go(0.0, 1.0 / 30.0);
+    }
+    let decisions: Vec<_> = drive.finish().iter().map(|head| head.decision).collect();
+    assert_eq!(decisions, [floret_core::grading::Decision::Unsure]);
+}

@@ -258,7 +258,10 @@ fn with_no_depth_a_reference_at_crown_height_gives_the_size_with_a_wider_deviati
 fn no_box_or_mask_gives_a_panic_or_a_number_that_is_not_finite() {
     let frame = Scene { leaf_cover: 0.3, ..Scene::default() }.shoot().frame();
     let px = || prop_oneof![9 => -200.0_f32..1400.0, 1 => proptest::num::f32::ANY];
-    let bounds = || [px(), px(), px(), px()].prop_map(PixelBox::from);
+    let near_the_head = || [480.0_f32..640.0, 200.0..360.0, 640.0..800.0, 360.0..520.0];
+    let bounds = || {
+        prop_oneof![4 => [px(), px(), px(), px()], 1 => near_the_head()].prop_map(PixelBox::from)
+    };
     let mask = (
         proptest::option::of(bounds()),
         0_usize..12,

@@ -5,7 +5,7 @@ mod travel;
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use floret_core::detection::PixelBox;
 use floret_core::image::ColorImage;
 use floret_core::params::Params;

@@ -109,14 +109,23 @@ impl Hearing {
     }
 
     /// `silences` say why each topic that is silent is so.
-    pub fn finish(self, silences: &[String]) -> Findings {
+    pub fn finish(self, silences: &[String], is_simulated: bool) -> Findings {
         let mut checks: Vec<Check> =
             silences.iter().map(|why| Verdict::Fail.on("topic", why)).collect();
-        checks.extend(self.streams.iter().filter_map(|(role, stream)| self.topic(*role, stream)));
+        checks.extend(
+            self.streams
+                .iter()
+                .filter_map(|(role, stream)| self.topic(*role, stream, is_simulated)),
+        );
         if self.streams.contains_key(&Role::Color) && silences.is_empty() {
             checks.push(self.pairing());
         }
-        checks.extend(self.clocks());
+        match is_simulated {
+            true => checks.push(
+                Verdict::Note.on("clock", "time is simulated, so rates and ages are not judged"),
+            ),
+            false => checks.extend(self.clocks()),
+        }
         checks.push(match (self.has_poses, self.params.reference.length_mm) {
             (true, _) => Verdict::Ok.on("odometry", format!("poses come, in the frame {:?}", self.inlet.ground_frame())),
             (false, None) => Verdict::Warn.on("odometry", "none comes, so the pictures alone give the motion; if the machine has any, set topics.odometry"),
@@ -129,7 +138,12 @@ impl Hearing {
         }
     }
 
-    fn topic(&self, role: Role, stream @ Stream { topic, error, .. }: &Stream) -> Option<Check> {
+    fn topic(
+        &self,
+        role: Role,
+        stream @ Stream { topic, error, .. }: &Stream,
+        is_simulated: bool,
+    ) -> Option<Check> {
         if let Some(error) = error {
             return Some(Verdict::Fail.on(role, format!("{topic}: {error}")));
         }
@@ -145,7 +159,7 @@ impl Hearing {
             }
         };
         role.is_image().then(|| match rate_hz {
-            _ if rate_hz >= LEAST_SHARE * asked_hz => Verdict::Ok.on(role, found),
+            _ if is_simulated || rate_hz >= LEAST_SHARE * asked_hz => Verdict::Ok.on(role, found),
             _ if rate_hz >= LEAST_SHARE * LEAST_RATE_HZ => {
                 Verdict::Warn.on(role, format!("{found}, not {asked_hz}; {remedy}"))
             }

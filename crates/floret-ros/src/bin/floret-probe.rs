@@ -50,7 +50,8 @@ async fn run() -> Result<()> {
             () = tokio::time::sleep_until(end) => break,
         }
     }
-    let mut findings = hearing.finish(&silences.borrow());
+    let mut findings =
+        hearing.finish(&silences.borrow(), plan.as_ref().is_some_and(|plan| plan.simulated));
     findings.checks.extend(node_checks(plan, &params));
     Ok(serde_json::to_writer(std::io::stdout(), &findings)?)
 }

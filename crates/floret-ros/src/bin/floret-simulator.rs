@@ -72,7 +72,9 @@ async fn run() -> Result<()> {
     let _spinner = Spinner::start(ros);
     tokio::select! {
         tally = harvest(&mut simulation, &settings.params, &own, &mut link) => {
-            Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string(&tally?)?)?)
+            let tally = serde_json::to_string(&tally?)?;
+            // Another controller's strokes are not seen here.
+            Ok(if own.own_cutter { writeln!(std::io::stdout(), "{tally}") } else { Ok(()) }?)
         }
         () = stop.requested() => Ok(()),
     }
@@ -85,6 +87,10 @@ async fn harvest(
     link: &mut Link,
 ) -> Result<Tally> {
     link.wait_for_node(params).await?;
+    tracing::info!(
+        "at the start of the row{}",
+        if own.own_cutter { "" } else { "; arm the node to set off" }
+    );
     let (mut crop, mut controller) = (simulation.crop(), Controller::new(params));
     controller.lost_plans = own.lost_plans;
     let (mut frames, mut index) = (Vec::new().into_iter(), 0);

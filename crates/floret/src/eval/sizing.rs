@@ -8,11 +8,13 @@ use anyhow::Result;
 use floret_calibrate::scale;
 use floret_core::params::{Params, Value};
 use floret_core::statistics::rounded;
-use floret_eval::sizing::{Errors, Estimates, OCCLUSION_BANDS, Pair};
+use floret_eval::sizing::{Errors, Estimates, OCCLUSION_BANDS, Pair, measured_ids};
 use floret_pipeline::settings;
 use floret_report::{Series, Staging, StoredSummary, plot};
 
 use crate::results::{file_in, read_sheet, read_table};
+
+const MOST_QUERIES: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,7 +33,8 @@ pub fn run(
 ) -> Result<()> {
     let heads = file_in(results, "heads.csv");
     let estimates = read_table(&heads, |table| Ok(Estimates::new(table)?))?;
-    let matches = read_sheet(&sheet, |table| Ok(estimates.against(table)?))?;
+    let (matches, ids) =
+        read_sheet(&sheet, |table| Ok((estimates.against(table)?, measured_ids(table)?)))?;
     let pairs: Vec<Pair> = matches.iter().flatten().copied().collect();
 
     writeln!(out, "{:<18} heads  mean error, mm  bias, mm  within 2 sd", "")?;
@@ -48,6 +51,18 @@ pub fn run(
         }
     }
     writeln!(out, "measured heads that the run did not size: {}", matches.len() - pairs.len())?;
+    let queries = ids.iter().zip(&matches).filter_map(|(id, pair)| match ((*id)?, pair) {
+        (id, None) => Some(format!("head {id} has no size in the run")),
+        (id, Some(pair)) => pair.is_suspect().then(|| {
+            format!(
+                "head {id} is {} mm in the sheet, and {} in the run",
+                pair.measured_mm, pair.estimated_mm
+            )
+        }),
+    });
+    queries
+        .take(MOST_QUERIES)
+        .try_for_each(|query| writeln!(out, "check the id and the unit: {query}"))?;
 
     let staging = Staging::new(&folder)?;
     fs::write(staging.path("sizing.svg"), draw(&pairs)?)?;

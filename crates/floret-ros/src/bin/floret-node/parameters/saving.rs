@@ -7,11 +7,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use floret_core::params::{FORMAT_VERSION, Params};
+use floret_core::params::{FORMAT_VERSION, Params, Value};
 use floret_pipeline::parameter_file::ParameterFile;
 use floret_pipeline::settings;
 
 const FIRST_LINE: &str = "# Tuned on the running node. Give this file last, after the rig's own.\n";
+const FILES: [&str; 3] = ["detector.model", "mass.model", "roi.exclusion_mask"];
 
 /// Adds the values that were tuned in this run to those that the file has from earlier ones.
 /// The rest stay out, so that the file never overrules a later calibration.
@@ -37,6 +38,14 @@ pub fn save(params: &Params, tuned: BTreeSet<String>) -> Result<PathBuf> {
     values.extend(
         params.as_changes().filter(|(name, _)| tuned.contains(name) && name != "tuning.file"),
     );
+    // The next start may be in another folder.
+    for name in FILES {
+        if let Some(Value::Text(file)) = values.get_mut(name).filter(|_| tuned.contains(name))
+            && !file.is_empty()
+        {
+            *file = std::path::absolute(&file)?.to_string_lossy().into();
+        }
+    }
     let text = settings::file_for(node, &Vec::from_iter(values));
     replace(&path, &(FIRST_LINE.to_owned() + &text))
         .with_context(|| format!("{} cannot be written; check tuning.file", path.display()))?;
