@@ -10,16 +10,20 @@ import contextlib
 import json
 import sys
 import warnings
+from functools import partialmethod
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import numpy as np
 import onnx
+import onnxruntime
 import torch
 import torchvision
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from PIL import Image
 from ultralytics import YOLO
+from ultralytics.nn.backends.onnx import ONNXBackend
 from ultralytics.nn.tasks import yaml_model_load
 from ultralytics.utils import ROOT, YAML
 
@@ -157,7 +161,12 @@ def yolo_cases(picture):
     # int8 makes much of the last bit of a resized pixel, so this picture needs no resizing.
     cv2.imwrite("shrunk.png", cv2.resize(cv2.imread(str(picture)), (448, 256)))
     starter_at("int8", [256, 448], "starter-int8.onnx")
-    cases["starter-int8"] = yolo_case("starter-int8.onnx", Path("shrunk.png").resolve())
+    # Left to itself, the peer's int8 arithmetic overflows on a CPU without VNNI.
+    exact = onnxruntime.SessionOptions()
+    exact.add_session_config_entry("session.x64quantprecision", "1")
+    opening = partialmethod(ONNXBackend.__init__, session_options=exact)
+    with patch.object(ONNXBackend, "__init__", opening):
+        cases["starter-int8"] = yolo_case("starter-int8.onnx", Path("shrunk.png").resolve())
 
     for name, layout in REFUSED.items():
         exported = untrained(layout, 1).export(format="onnx", imgsz=64, simplify=False, opset=17)

@@ -264,7 +264,7 @@ row2:
 
 
 def test_files_are_printed_checked_and_compared(tmp_path):
-    assert "0 differ" in floret("params", "check", *(ROOT / "config").glob("*.yaml")).stdout
+    assert "defaults: 0" in floret("params", "check", *(ROOT / "config").glob("*.yaml")).stdout
     name = 'Brocoli "d’été": #1'  # noqa: RUF001
     options = [
         "--params",
