@@ -167,9 +167,9 @@ def test_a_file_past_a_limit_is_refused_in_little_memory(tmp_path, command, name
 
 
 @pytest.mark.parametrize("name", ["d435.yaml", "zed2.conf"])
-def test_a_calibration_reads_the_same_with_bare_carriage_returns(tmp_path, name):
+def test_a_calibration_reads_the_same_with_bare_carriage_returns_or_remarks(tmp_path, name):
     shown = set()
-    for ending in (b"\n", b"\r"):
+    for ending in (b"\n", b"\r", b"  # checked\n"):
         lines = (ROOT / "calibration" / name).read_bytes().splitlines()
         (tmp_path / name).write_bytes(ending.join(lines))
         shown.add(floret("calibrate", "show", tmp_path / name).stdout)

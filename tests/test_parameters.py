@@ -305,3 +305,13 @@ def test_the_example_operator_tunes_arms_and_saves_paths_that_hold_in_any_folder
         tractor.wait_for(lambda: tractor.plans[-1].armed)
     saved = yaml.safe_load(tuned.read_text())["/floret"]["ros__parameters"]
     assert saved["mass.model"] == str(stored / "mass-model.json")
+
+
+def test_a_pasted_space_and_a_quoted_version_are_named_as_the_cause(tmp_path):
+    for line, cause in [
+        ("gnss.x_m:\N{NO-BREAK SPACE}1", "line 3 has a no-break space"),
+        ("format_version: '1'", "must be a number, without quotes"),
+    ]:
+        path = tmp_path / "rig.yaml"
+        path.write_text(f"/**:\n  ros__parameters:\n    {line}\n    gnss.y_m: 1\n")
+        assert cause in floret("params", "check", path, exit_code=1).stderr

@@ -193,7 +193,7 @@ impl Table {
             let refusal = |problem: String| TableError::Cell { line: *line, column, text: text.into(), problem };
             match self.number(text, &unit).map_err(|problem| refusal(problem.into()))? {
                 Some(value) if !(low..=high).contains(&value) => Err(refusal(format!(
-                    "but must be from {low} to {high}; check the unit, and leave the cell empty if it was not measured"
+                    "but must be from {} to {}; check the unit, and leave the cell empty if it was not measured", low as f32, high as f32
                 ))),
                 value => Ok(value.map(|value| value * factor)),
             }

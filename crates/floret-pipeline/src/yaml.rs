@@ -24,6 +24,10 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
              of nesting or {} MiB; check that it is the right file",
             MOST_TEXT_BYTES >> 20
         ),
+        // It comes with text that is pasted from a page, and looks like any other space.
+        Err(error) if let Some(index) = text.lines().position(|line| line.contains('\u{a0}')) => {
+            bail!("line {} has a no-break space, so retype its spaces: {error}", index + 1)
+        }
         read => Ok(read?),
     }
 }

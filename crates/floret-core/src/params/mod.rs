@@ -67,6 +67,8 @@ pub enum ParamError {
     HalfReference,
     #[error("format_version is {0}, which this release does not know; use a newer Floret")]
     Version(Value),
+    #[error("format_version is {0}; it must be a number, without quotes")]
+    VersionIsNoNumber(Value),
 }
 
 pub struct Declaration {
@@ -150,8 +152,11 @@ impl Params {
     /// It comes before all else, since a later release may have parameters that this one lacks.
     pub fn check_version(changes: &[Change]) -> Result<(), ParamError> {
         let (key, known) = (FORMAT_VERSION.0, Value::Number(FORMAT_VERSION.1.into()));
-        let unknown = changes.iter().find(|(name, value)| name == key && *value != known);
-        unknown.map_or(Ok(()), |(_, value)| Err(ParamError::Version(value.clone())))
+        match changes.iter().find(|(name, value)| name == key && *value != known) {
+            None => Ok(()),
+            Some((_, value @ Value::Number(_))) => Err(ParamError::Version(value.clone())),
+            Some((_, value)) => Err(ParamError::VersionIsNoNumber(value.clone())),
+        }
     }
 
     /// Where to send the cutter for its knife to land on this point of the machine.
