@@ -18,8 +18,8 @@ FROM base AS build
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends rustup \
     && rm -rf /var/lib/apt/lists/* \
-    && rustup toolchain install 1.95.0 --profile minimal \
-    && rustup default 1.95.0
+    && rustup toolchain install 1.100.1 --profile minimal \
+    && rustup default 1.100.1
 COPY . .
 # hadolint ignore=SC1091
 RUN source /opt/ros/jazzy/setup.bash \

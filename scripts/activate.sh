@@ -4,6 +4,8 @@
 
 # r2r and OpenCV build again when this changes, and the colcon build goes without it.
 unset CMAKE_PREFIX_PATH
+# The environment's own compiler finds its libraries, and has the programs find them too.
+export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=$CONDA_PREFIX/bin/x86_64-conda-linux-gnu-cc
 export LIBCLANG_PATH=$CONDA_PREFIX/lib
 export ORT_DYLIB_PATH=$CONDA_PREFIX/lib/libonnxruntime.so
 # Later builds of ONNX Runtime report to its makers unless told not to.

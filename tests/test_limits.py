@@ -26,6 +26,7 @@ MCAP = b"\x89MCAP0\r\n"
 DEEP = "[" * 100_000
 ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40))
 LONG_ALIASES = f"a: &a {'x' * 1_000_000}\nb: [{'*a, ' * 5000}]"
+ATTRIBUTES = "<a {}/>".format(" ".join(f'a{i}=""' for i in range(60_000)))
 ENTITIES = '<!DOCTYPE a [<!ENTITY e0 "x">{}]><annotations>&e40;</annotations>'.format(
     "".join(f'<!ENTITY e{i + 1} "&e{i};&e{i};">' for i in range(40))
 )
@@ -119,6 +120,7 @@ CASES = [
     (CALIBRATION, "deep.json", text(lambda: '{"k": ' + DEEP), "64 levels"),
     (CALIBRATION, "aliases.yaml", text(lambda: ALIASES), "100000 values"),
     (CALIBRATION, "deep.xml", text(lambda: "<a>" * 100_000), "10000 nodes"),
+    (CALIBRATION, "wide.xml", text(lambda: ATTRIBUTES), "256 attributes"),
     (CALIBRATION, "entities.xml", text(lambda: ENTITIES), "DTD"),
     ("mass fit {}", "huge.csv", huge, "over 4 MiB"),
     ("mass fit {}", "wide.csv", text(lambda: "," * 4_000_000), "one of over 1 MiB"),
@@ -137,6 +139,7 @@ CASES = [
     (LABELS, "deep.json", text(lambda: '{"categories": [{"id": ' + DEEP), "recursion limit"),
     (LABELS, "classes.json", text(categories), "10000 classes"),
     (LABELS, "deep.xml", text(lambda: "<a>" * 100_000 + "</a>" * 100_000), "64 levels"),
+    (LABELS, "wide.xml", text(lambda: ATTRIBUTES), "256 attributes"),
     (LABELS, "entities.xml", text(lambda: ENTITIES), "DTD"),
     (LABELS, "data.yaml", text(lambda: ALIASES), "100000 values"),
     ("detect {}", "huge.png", huge, "over 256 MiB"),

@@ -155,7 +155,7 @@ mod tests {
     fn a_name_longer_than_its_record_is_damage_and_an_attachment_is_not_looked_into() {
         let mut summary = Summary::default();
         let error = summary.add(op::SCHEMA, &[1, 0, 0xff, 0xff, 0xff, 0xff]).unwrap_err();
-        assert!(matches!(error, McapError::Io(_)), "{error}");
+        std::assert_matches!(error, McapError::Io(_));
         summary.add(op::ATTACHMENT, &[0; 32]).unwrap();
     }
 }

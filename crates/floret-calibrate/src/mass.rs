@@ -180,7 +180,10 @@ mod tests {
 
     #[test]
     fn a_table_with_no_spread_or_too_few_rows_is_refused() {
-        assert!(matches!(compare(vec![[100.0, 250.0]; 30]), Err(FitError::NoSpread)));
-        assert!(matches!(compare(rows(|mm| mm)[..5].into()), Err(FitError::TooFewRows(5))));
+        std::assert_matches!(compare(vec![[100.0, 250.0]; 30]).err(), Some(FitError::NoSpread));
+        std::assert_matches!(
+            compare(rows(|mm| mm)[..5].into()).err(),
+            Some(FitError::TooFewRows(5))
+        );
     }
 }

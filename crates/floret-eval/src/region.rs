@@ -37,7 +37,11 @@ impl Region {
             crossings.sort_unstable();
             let row = |y: i32| y.clamp(0, height as i32);
             spans.extend(
-                crossings.chunks_exact(2).map(|pair| (pair[0].0, row(pair[0].1)..row(pair[1].1))),
+                crossings
+                    .as_chunks::<2>()
+                    .0
+                    .iter()
+                    .map(|pair| (pair[0].0, row(pair[0].1)..row(pair[1].1))),
             );
         }
         Self::from_spans(spans)

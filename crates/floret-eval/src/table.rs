@@ -112,7 +112,7 @@ impl Table {
         if lines.any(|(index, line)| index == MOST_LINES || line.len() > LONGEST_LINE_BYTES) {
             return Err(TableError::TooLarge);
         }
-        let found = [b',', b';', b'\t', b'|'].into_iter().find_map(|delimiter| {
+        let found = (*b",;\t|").into_iter().find_map(|delimiter| {
             let mut reader = csv::ReaderBuilder::new();
             reader.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
             let mut records =

@@ -27,6 +27,7 @@ mod saved;
 mod search;
 pub mod settings;
 pub mod topics;
+pub mod xml;
 pub mod yaml;
 
 pub use changes::log_changes;

@@ -123,7 +123,7 @@ impl Light {
         let (shift_m, turn_rad) =
             (shot.exposure.translation.vector, shot.exposure.rotation.scaled_axis());
         let mut blurred = vec![0_u8; sharp.len()];
-        for (block, out) in blurred.chunks_exact_mut(BLOCK_PX * 3).enumerate() {
+        for (block, out) in blurred.as_chunks_mut::<{ BLOCK_PX * 3 }>().0.iter_mut().enumerate() {
             let (x, y) = (block * BLOCK_PX % width, block * BLOCK_PX / width);
             let nearness = shot.canvas.nearness[block * BLOCK_PX];
             let flow_x = shot.focal_px * (shift_m.x * nearness + turn_rad.y);

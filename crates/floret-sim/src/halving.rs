@@ -8,7 +8,12 @@ use crate::TrueView;
 pub fn color(image: &ColorImage) -> Result<ColorImage, ImageError> {
     let size_px = image.size_px().map(|px| px / 2);
     let rows = (0..size_px[1] as usize).flat_map(|y| {
-        let blocks = image.row(2 * y).chunks_exact(6).zip(image.row(2 * y + 1).chunks_exact(6));
+        let blocks = image
+            .row(2 * y)
+            .as_chunks::<6>()
+            .0
+            .iter()
+            .zip(image.row(2 * y + 1).as_chunks::<6>().0.iter());
         blocks.flat_map(|(upper, lower)| {
             [0, 1, 2].map(|i| {
                 let sum: u16 =

@@ -125,7 +125,7 @@ pub(crate) fn to_bgr(image: &ColorImage, region: PixelBox) -> Result<Mat, Vision
             out.copy_from_slice(row);
             continue;
         }
-        for (out, pixel) in out.chunks_exact_mut(3).zip(row.chunks_exact(stride)) {
+        for (out, pixel) in out.as_chunks_mut::<3>().0.iter_mut().zip(row.chunks_exact(stride)) {
             out.copy_from_slice(&[pixel[blue], pixel[green], pixel[red]]);
         }
     }

@@ -191,7 +191,7 @@ impl ColorImage {
         for top in (0..height).step_by(STRIP) {
             let rows: Vec<&[u8]> = (top..height.min(top + STRIP)).map(|y| self.row(y)).collect();
             for (x, line) in data.chunks_exact_mut(height * 3).enumerate() {
-                for (pixel, row) in line[top * 3..].chunks_exact_mut(3).zip(&rows) {
+                for (pixel, row) in line[top * 3..].as_chunks_mut::<3>().0.iter_mut().zip(&rows) {
                     pixel.copy_from_slice(&row[x * pixel_bytes..][..3]);
                 }
             }

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use floret_eval::region::{Polygon, Region};
-use roxmltree::{Document, Node, ParsingOptions};
+use floret_pipeline::xml;
+use roxmltree::{Document, Node};
 
 use super::cvat_frames::{Task, frame_files};
 use super::files::{self, Listed, Problems, Text, number};
@@ -54,16 +55,15 @@ pub fn read(path: &Path, problems: &mut Problems) -> Result<Set> {
 }
 
 fn parse<'a>(text: &'a str, path: &Path) -> Result<Document<'a>> {
-    let options = ParsingOptions { nodes_limit: MOST_NODES, ..Default::default() };
-    let document = Document::parse_with_options(text, options).map_err(|error| match error {
-        roxmltree::Error::NodesLimitReached => {
-            anyhow!("it has over {MOST_NODES} XML nodes; export it in parts")
+    let document = xml::parse(text, MOST_NODES).map_err(|error| {
+        match error.downcast_ref::<roxmltree::Error>() {
+            Some(cause) => anyhow!(
+                "{}:{}: it is not well-formed XML: {cause}; export it again",
+                path.display(),
+                cause.pos().row
+            ),
+            None => anyhow!("{error}; export it from CVAT, in parts if need be"),
         }
-        _ => anyhow!(
-            "{}:{}: it is not well-formed XML: {error}; export it again",
-            path.display(),
-            error.pos().row
-        ),
     })?;
     ensure!(
         document.descendants().all(|node| node.ancestors().nth(MOST_LEVELS + 1).is_none()),

@@ -33,9 +33,8 @@ fn from_yaml(text: &str) -> Result<Map<String, Value>> {
 }
 
 fn from_xml(text: &str) -> Result<Map<String, Value>> {
-    let options = roxmltree::ParsingOptions { nodes_limit: MOST_XML_NODES, ..Default::default() };
-    let document = roxmltree::Document::parse_with_options(text.trim_start(), options)
-        .with_context(|| format!("it must be plain XML of at most {MOST_XML_NODES} nodes; give the file as OpenCV wrote it"))?;
+    let document = crate::xml::parse(text.trim_start(), MOST_XML_NODES)
+        .context("it must be plain XML, as OpenCV wrote it")?;
     let entries =
         document.root_element().children().filter(roxmltree::Node::is_element).map(|entry| {
             let data = entry.children().find(|child| child.has_tag_name("data")).unwrap_or(entry);

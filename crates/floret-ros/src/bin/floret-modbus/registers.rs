@@ -162,7 +162,8 @@ impl Registers {
         words[6..8].copy_from_slice(&split(faults));
         (words[8], words[9]) =
             (millimetres(plan.speed_m_per_s), millimetres(plan.advised_speed_m_per_s));
-        for (slot, target) in words[HEADER_WORDS..].chunks_exact_mut(SLOT_WORDS).zip(&plan.targets)
+        for (slot, target) in
+            words[HEADER_WORDS..].as_chunks_mut::<SLOT_WORDS>().0.iter_mut().zip(&plan.targets)
         {
             let count =
                 self.counts.get(&target.head_id).filter(|_| has_encoder && target.is_located);
