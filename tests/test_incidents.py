@@ -74,6 +74,9 @@ def test_a_fault_and_a_missed_cut_are_recorded_unasked_but_not_while_disarmed(sh
         tractor.wait_for(lambda: any(plan.targets for plan in tractor.plans))
         plan = next(plan for plan in reversed(tractor.plans) if plan.targets)
         head_id = plan.targets[0].head_id
+        # The drive's end is a fault too, and an incident takes the name of its first cause.
+        tractor.wait_for(lambda: "motion_lost" in [f.kind for f in tractor.plans[-1].faults])
+        tractor.idle(time.time_ns() + 2_500_000_000)
         reports.publish(CutReport(run_id=plan.run_id, head_id=head_id, outcome=CutReport.MISSED))
         tractor.wait_for(lambda: "missed_cut" in causes())
 

@@ -14,7 +14,9 @@ pub fn parse(text: &str, most_nodes: u32) -> Result<Document<'_>> {
         ..Default::default()
     };
     match Document::parse_with_options(text, options) {
-        Err(Error::NodesLimitReached) => bail!("it has over {most_nodes} nodes"),
+        Err(Error::NodesLimitReached) => {
+            bail!("it has over {most_nodes} nodes, or is nested too deeply")
+        }
         Err(Error::AttributesLimitReached | Error::NamespacesLimitReached) => {
             bail!("it has over {MOST_ATTRIBUTES} attributes in one element, or as many namespaces")
         }
