@@ -36,7 +36,16 @@ const PROGRESS_PERIOD: Duration = Duration::from_secs(2);
 const STOP_PATIENCE: Duration = Duration::from_secs(3);
 
 fn main() -> ExitCode {
+    share_one_heap();
     floret_ros::run(run())
+}
+
+/// glibc would give each thread a heap of its own, which keeps what it once held. Frames and models
+/// pass between threads, so memory would creep up through a shift.
+#[expect(unsafe_code)]
+fn share_one_heap() {
+    // SAFETY: it takes no pointer, and no other thread has started.
+    unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
 }
 
 async fn run() -> Result<()> {
