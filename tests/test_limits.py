@@ -56,6 +56,11 @@ def png(side=20_000):
     return b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(pixels) + chunk(b"IEND")
 
 
+def overstated_png():
+    whole = png(64)
+    return whole[:33] + b"\x7f" + whole[34:]
+
+
 def jpeg():
     Image.new("RGB", (257, 257)).save(file := io.BytesIO(), "jpeg")
     return file.getvalue().replace(b"\x08\1\1\1\1\3", struct.pack(">B2HB", 8, 30_000, 30_000, 3))
@@ -145,6 +150,7 @@ CASES = [
     (LABELS, "data.yaml", text(lambda: ALIASES), "100000 values"),
     ("detect {}", "huge.png", huge, "over 256 MiB"),
     ("detect {}", "wide.png", data(png), TOO_WIDE),
+    ("detect {}", "chunk.png", data(overstated_png), "damaged"),
     ("detect {}", "wide.jpg", data(jpeg), TOO_WIDE),
     (DEPTH, "huge.png", huge, "over 256 MiB"),
     (DEPTH, "wide.png", data(png), TOO_WIDE),

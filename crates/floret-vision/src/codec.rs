@@ -66,9 +66,25 @@ fn stated_size_px(file: &[u8]) -> Option<[u32; 2]> {
     if let Some(segments) = file.strip_prefix(b"\xff\xd8") {
         return jpeg_size_px(segments);
     }
+    if file.strip_prefix(b"\x89PNG\r\n\x1a\n").is_some_and(overstates_a_chunk) {
+        return None;
+    }
     let size = imagesize::blob_size(file).ok()?;
     // A BMP that is stored from the top down has a negative height.
     Some([size.width, size.height].map(|px| (px as i32).unsigned_abs()))
+}
+
+/// OpenCV fills a buffer of each PNG chunk's stated length, so one flipped bit could cost gigabytes.
+fn overstates_a_chunk(mut rest: &[u8]) -> bool {
+    while let Some((length, after)) = rest.split_first_chunk() {
+        // Its kind and checksum are not in its length.
+        match after.get(8 + u32::from_be_bytes(*length) as usize..) {
+            None => return true,
+            Some(_) if after.starts_with(b"IEND") => break,
+            Some(next) => rest = next,
+        }
+    }
+    false
 }
 
 /// Webcams leave stray bytes between segments, which the decoder allows and `imagesize` does not.
